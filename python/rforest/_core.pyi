@@ -1,0 +1,98 @@
+"""The Rust core. Calls release the GIL, stop on Ctrl-C, and raise ValueError or MemoryError."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, final
+
+from numpy.typing import NDArray
+
+from rforest._spec import Bagging, Floats, Indices, Matrix, Seeds, Task
+
+__version__: str
+
+def usable_cores() -> int:
+    """Cores within the CPU affinity and cgroup quota."""
+
+def draw_seeds(seed: int, count: int) -> Seeds:
+    """`RandomState(seed).randint(2**31 - 1, size=count)`, without the cost of building one."""
+
+def bag_rows(bagging: Bagging, tree: int) -> Indices:
+    """The rows drawn for one tree, in the order drawn."""
+
+def grow(
+    tasks: Sequence[Task], threads: int, progress: Callable[[int], object] | None = None
+) -> list[list[Forest]]:
+    """For each task, a forest for each leaf budget, or just one.
+
+    The trees of all tasks share the threads. `progress` gets the number of trees finished since its last call.
+    """
+
+def instruction_sets() -> list[str]:
+    """The vector instruction sets that this CPU can run, best first."""
+
+def force(instruction_set: str | None = None, strategy: str | None = None) -> None:
+    """For tests: pin the instruction set and the strategy ("pairs", "buckets", "sort"). None is automatic."""
+
+@final
+class Table:
+    """Ranked columns, shared by every tree that is grown on them."""
+
+    def __new__(cls, X: Matrix, categorical: Sequence[int], threads: int) -> Table:
+        """`categorical` lists the columns of a dense X that hold unordered levels 0, 1, 2, ..."""
+
+@final
+class Forest:
+    """Fitted trees. Immutable. A value is one number for each class of each output, or for each output."""
+
+    def __len__(self) -> int: ...
+    def select(self, start: int, stop: int) -> Forest:
+        """Trees `start:stop`, without copying them."""
+
+    @staticmethod
+    def join(forests: Sequence[Forest]) -> Forest: ...
+    @staticmethod
+    def from_arrays(
+        trees: Sequence[dict[str, NDArray[Any]]], n_features: int, n_classes: Sequence[int] | None, criterion: str
+    ) -> Forest:
+        """The inverse of `tree_arrays`, for trees without categories or fine splits."""
+
+    def predict(self, X: Matrix, threads: int, hard: bool = False) -> Floats:
+        """Rows x value: the mean over the trees. With `hard`, a tree votes for one class of each output."""
+
+    def predict_classes(self, X: Matrix, threads: int, hard: bool = False) -> Indices:
+        """Rows x outputs: the first class with the highest mean."""
+
+    def predict_stages(
+        self, X: Matrix, stages: Sequence[int], threads: int, hard: bool = False, out_of_bag: Bagging | None = None
+    ) -> Floats:
+        """Stages x rows x value: `predict` with the first `stage` trees, for rising `stages`.
+
+        With `out_of_bag`, X is the training data, and a row that no tree left out is NaN.
+        """
+
+    def predict_trees(self, X: Matrix, threads: int) -> Floats:
+        """Trees x rows x outputs: each tree's value or class number."""
+
+    def apply(self, X: Matrix, threads: int) -> Indices:
+        """Rows x trees: node ids of the leaves."""
+
+    def decision_path(self, X: Matrix, threads: int) -> tuple[Indices, Indices, Indices]:
+        """CSR `indptr` and `indices` over all trees' nodes, and where each tree's nodes start and end."""
+
+    def importances(self) -> Floats:
+        """Impurity decrease by feature: shares within each tree, averaged over the trees that gain anything."""
+
+    def depths(self) -> Indices: ...
+    def leaf_counts(self) -> Indices: ...
+    def tree_arrays(self, tree: int) -> dict[str, NDArray[Any]]:
+        """One entry a node, named and numbered as in scikit-learn's `tree_`.
+
+        `children_left`, `children_right`, `feature`, `n_node_samples` (int64); `threshold`, `impurity`,
+        `weighted_n_node_samples` (float64); `value` (nodes x value); `missing_go_to_left` (uint8);
+        and `fine` (uint8): the split compares in float64, since float32 cannot separate its neighbours.
+        """
+
+    def level_orders(self, tree: int) -> dict[int, Floats]:
+        """Features whose levels this tree reorders: a level goes left if `order[level] <= threshold`."""
+
+    def pruning_path(self, tree: int) -> tuple[Floats, Floats]:
+        """Effective alphas of minimal cost-complexity pruning, and the total leaf impurity after each."""

@@ -1,0 +1,194 @@
+//! A fitted tree in the compact form that predicts and is saved.
+//!
+//! Only splits are nodes here, and only leaves carry statistics. [`Nodes`] is the expanded form, with
+//! statistics at every node, which growth writes and which pruning and `tree_` read.
+
+mod compact;
+mod expand;
+mod leaves;
+mod nodes;
+mod split;
+
+use std::sync::Arc;
+
+pub use leaves::{Leaves, Share, Values};
+pub use nodes::{Branch, Node, Nodes};
+pub use split::{Link, Split};
+
+use crate::criterion::CriterionKind;
+use crate::error::{Result, filled};
+use crate::{MAX_COLUMNS, ensure};
+
+/// What the trees of one forest take and give.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub features: usize,
+    pub outputs: usize,
+    /// The number of classes of each output; empty for regression.
+    pub classes: Vec<usize>,
+}
+
+impl Shape {
+    /// The length of a value: a number for each class of each output, or for each output.
+    pub fn width(&self) -> usize {
+        if self.classes.is_empty() { self.outputs } else { self.classes.iter().sum() }
+    }
+
+    /// The part of a value that belongs to each output.
+    pub fn output_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> + '_ {
+        (0..self.outputs).scan(0, |end, output| {
+            let start = *end;
+            *end += self.classes.get(output).unwrap_or(&1);
+            Some(start..*end)
+        })
+    }
+}
+
+/// How scikit-learn would number the nodes, which `apply` and `tree_` follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Numbering {
+    /// Preorder, left first.
+    #[default]
+    DepthFirst,
+    /// The children of split `s` are nodes `2s + 1` and `2s + 2`.
+    BestFirst,
+}
+
+/// One tree's order of the levels of a categorical feature. A cut in it is a set of levels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LevelOrder {
+    pub feature: u32,
+    /// The place of each level.
+    pub places: Vec<f32>,
+}
+
+impl LevelOrder {
+    /// The place of a level; missing stays missing, and an unknown level becomes so.
+    #[inline]
+    pub fn place(&self, level: f32) -> f32 {
+        let known = self.places.get(level as usize).filter(|_| level >= 0.0);
+        known.copied().unwrap_or(f32::NAN)
+    }
+}
+
+/// Statistics of the splits, for trees where they do not follow from the leaves' (medians, clipped values).
+#[derive(Clone, Debug, PartialEq)]
+pub struct SplitStatistics {
+    pub impurities: Vec<f64>,
+    /// Splits x width.
+    pub values: Vec<f64>,
+}
+
+/// Everything a tree consists of, not yet checked.
+///
+/// Splits are listed in preorder, or in the order they were made when numbered best first. Leaves are
+/// listed in the order in which that list links to them, left before right.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TreeParts {
+    pub criterion: CriterionKind,
+    pub numbering: Numbering,
+    pub splits: Vec<Split>,
+    /// The threshold of each split in full precision.
+    pub thresholds: Vec<f64>,
+    pub leaves: Leaves,
+    /// Column `features + i` of a split means `orders[i]`.
+    pub orders: Vec<LevelOrder>,
+    pub split_statistics: Option<SplitStatistics>,
+    /// Each feature that decreases impurity, in rising order, with its share of the decrease.
+    pub importances: Vec<Share>,
+}
+
+/// A tree whose links and columns are known to be in range, so that prediction need not check them.
+#[derive(Debug)]
+pub struct Tree {
+    parts: TreeParts,
+    shape: Arc<Shape>,
+    depth: usize,
+    has_fine_splits: bool,
+}
+
+impl Tree {
+    pub fn new(parts: TreeParts, shape: Arc<Shape>) -> Result<Self> {
+        let (count, width) = (parts.splits.len(), shape.width());
+        let columns = shape.features + parts.orders.len();
+        ensure!(shape.features <= MAX_COLUMNS, "a tree has over {MAX_COLUMNS} features");
+        ensure!(parts.thresholds.len() == count, "a tree needs one threshold for each split");
+        ensure!(parts.splits.iter().all(|split| split.column() < columns), "a split names an unknown feature");
+        let mut named = parts.orders.iter().map(|order| order.feature).chain(parts.importances.iter().map(|share| share.index));
+        ensure!(named.all(|feature| (feature as usize) < shape.features), "a tree names an unknown feature");
+        if let Some(SplitStatistics { impurities, values }) = &parts.split_statistics {
+            let complete = impurities.len() == count && Some(values.len()) == count.checked_mul(width);
+            ensure!(complete, "a tree needs statistics for each split");
+        }
+        parts.leaves.check(count + 1, width)?;
+        let depth = checked_depth(&parts.splits)?;
+        let has_fine_splits = parts.splits.iter().any(|split| split.is_fine());
+        Ok(Self { parts, shape, depth, has_fine_splits })
+    }
+
+    pub fn parts(&self) -> &TreeParts {
+        &self.parts
+    }
+
+    pub fn shape(&self) -> &Arc<Shape> {
+        &self.shape
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn leaf_count(&self) -> usize {
+        self.parts.splits.len() + 1
+    }
+
+    pub fn has_fine_splits(&self) -> bool {
+        self.has_fine_splits
+    }
+
+    pub fn root(&self) -> Link {
+        if self.parts.splits.is_empty() { Link::leaf(0) } else { Link::split(0) }
+    }
+
+    /// The feature that a split reads.
+    #[inline]
+    pub fn feature(&self, split: usize) -> usize {
+        let column = self.parts.splits[split].column();
+        self.order(column).map_or(column, |order| order.feature as usize)
+    }
+
+    /// Whether a row with this value of the split's feature goes right.
+    #[inline]
+    pub fn goes_right(&self, index: usize, value: f64) -> bool {
+        let split = &self.parts.splits[index];
+        let rounded = self.order(split.column()).map_or(value as f32, |order| order.place(value as f32));
+        split.goes_right(rounded, || value > self.parts.thresholds[index])
+    }
+
+    #[inline]
+    fn order(&self, column: usize) -> Option<&LevelOrder> {
+        column.checked_sub(self.shape.features).map(|index| &self.parts.orders[index])
+    }
+}
+
+/// The depth of the tree, provided that every split but the first has one parent, listed before it.
+fn checked_depth(splits: &[Split]) -> Result<usize> {
+    let mut depths = filled(0u32, splits.len())?;
+    let (mut leaves, mut deepest) = (0, 0);
+    for (index, split) in splits.iter().enumerate() {
+        ensure!(index == 0 || depths[index] > 0, "a split has no parent");
+        let below = depths[index] + 1;
+        deepest = deepest.max(below);
+        for link in split.children {
+            if link.is_leaf() {
+                ensure!(link.index() == leaves, "the leaves of a tree are out of order");
+                leaves += 1;
+            } else {
+                let child = link.index();
+                ensure!(child > index && depths.get(child) == Some(&0), "a split links to the wrong child");
+                depths[child] = below;
+            }
+        }
+    }
+    Ok(deepest as usize)
+}
