@@ -1,0 +1,36 @@
+"""Scores for classifiers and regressors, with scikit-learn's names, arguments and values."""
+
+from rforest.metrics._labels import (
+    accuracy_score,
+    balanced_accuracy_score,
+    confusion_matrix,
+    f1_score,
+    precision_score,
+    recall_score,
+)
+from rforest.metrics._probabilities import log_loss, roc_auc_score
+from rforest.metrics._regression import (
+    mean_absolute_error,
+    mean_squared_error,
+    r2_score,
+    root_mean_squared_error,
+)
+from rforest.metrics._scorers import get_scorer, get_scorer_names, make_scorer
+
+__all__ = [
+    "accuracy_score",
+    "balanced_accuracy_score",
+    "confusion_matrix",
+    "f1_score",
+    "get_scorer",
+    "get_scorer_names",
+    "log_loss",
+    "make_scorer",
+    "mean_absolute_error",
+    "mean_squared_error",
+    "precision_score",
+    "r2_score",
+    "recall_score",
+    "roc_auc_score",
+    "root_mean_squared_error",
+]
