@@ -1,0 +1,90 @@
+"""One column of input, and a table of them, in forms that do not depend on the library that held them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest._input.values import Unreadable, Zoned
+
+
+class Coded(NamedTuple):
+    """Python objects, each listed once, and for each row its place in that list, or -1 if missing."""
+
+    distinct: list[Any]
+    codes: NDArray[Any]
+    declared: Literal["category", "ordered"] | None = None
+
+
+class Typed(NamedTuple):
+    """Booleans, numbers, datetime64 or timedelta64. NaN and NaT are missing, and so is what `missing` marks."""
+
+    values: NDArray[Any]
+    missing: NDArray[np.bool_] | None = None
+    zoned: bool = False  # instants, given in UTC
+
+
+Cells: TypeAlias = Coded | Typed
+
+
+class Source(Protocol):
+    """A table whose columns can be read one by one."""
+
+    names: list[Hashable] | None
+    shape: tuple[int, int]
+
+    def cells(self, position: int) -> Cells: ...
+
+    def block(self, positions: Sequence[int]) -> Any:
+        """These columns as one array or sparse matrix, if they are numbers of one type; else None."""
+
+
+def code_objects(objects: Sequence[Any]) -> Coded:
+    try:
+        distinct = list(dict.fromkeys(objects))
+    except TypeError:
+        raise Unreadable(
+            next((cell for cell in objects if not isinstance(cell, Hashable)), objects)
+        ) from None
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    return Coded(distinct, np.fromiter(map(places.__getitem__, objects), np.intp, len(objects)))
+
+
+def drop_unused(cells: Coded) -> Coded:
+    """Without the declared categories that no row has."""
+    used = np.zeros(len(cells.distinct) + 1, bool)
+    used[cells.codes] = True
+    kept = np.flatnonzero(used[:-1])
+    if len(kept) == len(cells.distinct):
+        return cells
+    places = np.full(len(used), -1)
+    places[kept] = np.arange(len(kept))
+    return Coded([cells.distinct[place] for place in kept.tolist()], places[cells.codes], cells.declared)
+
+
+def as_coded(cells: Cells) -> Coded:
+    if isinstance(cells, Coded):
+        return cells
+    distinct, codes = np.unique(cells.values, return_inverse=True)
+    if cells.missing is not None:
+        codes[cells.missing] = -1
+    objects = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
+    return drop_unused(Coded(list(map(Zoned, objects)) if cells.zoned else objects, codes))
+
+
+def as_typed(cells: Cells) -> Cells:
+    """Objects that are all floats, or all integers, as an array, which spares a loop over them."""
+    if isinstance(cells, Coded) and not cells.declared and set(map(type, cells.distinct)) in ({float}, {int}):
+        values = np.array(cells.distinct)
+        if (values.dtype.kind == "f") == (type(cells.distinct[0]) is float) and values.dtype != object:
+            return Typed(values[cells.codes], cells.codes < 0)
+    return cells
+
+
+def absent(cells: Typed) -> NDArray[np.bool_]:
+    """Which rows are missing."""
+    marked: NDArray[np.bool_] = cells.values != cells.values
+    return marked if cells.missing is None else marked | cells.missing

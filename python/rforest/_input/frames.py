@@ -1,0 +1,131 @@
+"""pandas, polars and pyarrow tables. Imported only when one arrives."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import narwhals as nw
+import numpy as np
+
+from rforest._input.cells import Cells, Coded, Typed, code_objects
+from rforest._input.values import Misread
+
+
+def open_frame(X: Any) -> PandasSource | FrameSource:
+    return PandasSource(X) if nw.dependencies.is_pandas_like_dataframe(X) else FrameSource(X)
+
+
+class FrameSource:
+    def __init__(self, X: Any) -> None:
+        names = getattr(X, "column_names", None)
+        if names is not None:  # pyarrow allows the duplicate names that narwhals refuses, and has batches
+            X = nw.dependencies.get_pyarrow().table(X.columns, names=list(map(str, range(len(names)))))
+        frame = nw.from_native(X, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise TypeError(
+                f"X is a {type(X).__module__}.{type(X).__name__}, not a pandas, polars or pyarrow table in "
+                "memory. Collect it first, or use rforest.dask for a Dask collection."
+            )
+        self._frame, self._keys, self._dtypes = frame, frame.columns, frame.schema.dtypes()
+        self.names: list[Hashable] | None = list(self._keys if names is None else names)
+        self.shape = frame.shape
+
+    def cells(self, position: int) -> Cells:
+        series = self._frame.get_column(self._keys[position])
+        return _read_typed(series) or _read_labels(series)
+
+    def block(self, positions: Sequence[int]) -> Any:
+        if {self._dtypes[position].base_type() for position in positions} in ({nw.Float32}, {nw.Float64}):
+            return self._frame.select([self._keys[position] for position in positions]).to_numpy()
+        return None
+
+
+class PandasSource:
+    """pandas has what narwhals does not model: duplicate names, columns of mixed objects, sparse columns."""
+
+    def __init__(self, X: Any) -> None:
+        self._frame = X
+        self.names: list[Hashable] | None = X.columns.tolist()
+        self.shape = X.shape
+
+    def cells(self, position: int) -> Cells:
+        native = self._frame.iloc[:, position]
+        if isinstance(native.dtype, np.dtype) and native.dtype.kind in "biufmM":
+            return Typed(native.to_numpy())
+        if native.dtype.name == "category":
+            values = native.array
+            return Coded(
+                values.categories.tolist(), values.codes, "ordered" if values.ordered else "category"
+            )
+        series = nw.from_native(native, series_only=True)
+        if series.dtype == nw.Categorical:  # an Arrow dictionary
+            return _read_labels(nw.from_native(series.to_frame().to_arrow().column(0), series_only=True))
+        if typed := _read_typed(series):
+            return typed
+        try:
+            codes, distinct = native.factorize()
+        except (TypeError, NotImplementedError):
+            return code_objects(native.tolist())  # names the value that is at fault
+        return Coded(distinct.tolist(), codes)
+
+    def block(self, positions: Sequence[int]) -> Any:
+        dtypes = set(self._frame.dtypes.to_numpy()[positions])
+        dense = len(dtypes) == 1 and all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes
+        )
+        sparse = all(
+            hasattr(dtype, "fill_value") and dtype.kind in "biuf" and dtype.fill_value == 0
+            for dtype in dtypes
+        )
+        if not dense and not sparse:
+            return None
+        whole = list(positions) == list(range(self.shape[1]))
+        frame = self._frame if whole else self._frame.iloc[:, positions]
+        return frame.to_numpy() if dense else frame.sparse.to_coo()
+
+
+def _read_typed(series: nw.Series[Any]) -> Typed | None:
+    """None unless the column holds numbers, booleans, instants or durations that numpy has a type for."""
+    dtype = series.dtype
+    if isinstance(dtype, nw.Decimal):
+        return Typed(series.cast(nw.Float64).to_numpy()) if dtype.scale else None
+    if dtype.is_float():
+        return Typed(series.to_numpy())
+    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        if not series.null_count():
+            return Typed(series.to_numpy())
+        return Typed(
+            series.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), series.is_null().to_numpy()
+        )
+    if dtype == nw.Date:
+        return Typed(series.cast(nw.Datetime("ms")).to_numpy())
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return Typed(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), zoned=True)
+    return Typed(series.to_numpy()) if dtype in (nw.Datetime, nw.Duration) else None
+
+
+def _read_labels(series: nw.Series[Any]) -> Coded:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise Misread(f"has the nested type {dtype}. Spread it over several columns, or drop it.")
+    declared: Literal["category", "ordered"] | None = None
+    distinct = None
+    if dtype in (nw.Categorical, nw.Enum):
+        declared = "ordered" if nw.is_ordered_categorical(series) else "category"
+        if declared == "ordered":
+            distinct = series.cat.get_categories().to_list()
+        native = series.to_native()
+        values_type = getattr(getattr(native, "type", None), "value_type", None)  # Arrow's need not be text
+        series = (
+            nw.from_native(native.cast(values_type), series_only=True)
+            if values_type
+            else series.cast(nw.String)
+        )
+    if series.null_count() == len(series):
+        return Coded(distinct or [], np.full(len(series), -1), declared)
+    if series.dtype != nw.String and distinct is None:
+        return code_objects(series.to_list())._replace(declared=declared)
+    distinct = distinct or series.drop_nulls().unique().to_list()
+    codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1, return_dtype=nw.Int32)
+    return Coded(distinct, codes.fill_null(-1).to_numpy(), declared)
