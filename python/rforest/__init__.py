@@ -1,0 +1,37 @@
+"""scikit-learn's decision trees and random forests, on a Rust core."""
+
+from rforest import base, ensemble, exceptions, metrics, tree
+from rforest._core import __version__
+from rforest._sklearn.ingest import from_sklearn
+from rforest.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    RandomTreesEmbedding,
+)
+from rforest.tree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "RandomTreesEmbedding",
+    "__version__",
+    "base",
+    "ensemble",
+    "exceptions",
+    "from_sklearn",
+    "metrics",
+    "tree",
+]

@@ -1,0 +1,121 @@
+"""`to_sklearn`: a fitted model as the scikit-learn estimator of the same name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import sklearn.ensemble
+import sklearn.tree
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import _tree
+
+from rforest import _params
+from rforest.base import clone, parameter_defaults
+
+_COPIED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_", "max_features_")
+_OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+
+
+def to_sklearn(model: Any) -> Any:
+    _check_representable(model)
+    if not hasattr(type(model), "estimators_"):
+        return _export_tree(model)
+    forest = _counterpart(model)
+    forest.estimator_ = clone(forest.estimator)
+    forest.estimators_ = [_export_tree(tree) for tree in model.estimators_]
+    for tree in forest.estimators_:
+        # scikit-learn's forests hand their trees bare arrays and class numbers.
+        vars(tree).pop("feature_names_in_", None)
+        if hasattr(tree, "classes_"):
+            numbers = [np.arange(count, dtype=np.float64) for count in tree.tree_.n_classes]
+            tree.classes_ = numbers[0] if len(numbers) == 1 else numbers
+    bagging = model._fitted.bagging
+    if bagging is not None and bagging.kind in ("all", "bootstrap"):  # what its `estimators_samples_` reads
+        forest._n_samples, forest._n_samples_bootstrap = bagging.n_rows, bagging.size
+        forest._sample_weight = bagging.weights
+    if isinstance(forest, sklearn.ensemble.RandomTreesEmbedding):
+        _add_encoder(forest)
+    return forest
+
+
+def _check_representable(model: Any) -> None:
+    schema = model._fitted.schema
+    names = schema.names or range(schema.n_features)
+    if model.voting != "soft":
+        _refuse('its forests average probabilities, and this one has voting="hard"')
+    for name, column in zip(names, schema.columns, strict=True):
+        if not column.is_number:
+            _refuse(f"its trees read only numbers, and column {name!r} is of kind {column.kind!r}")
+
+
+def _refuse(reason: str) -> None:
+    raise ValueError(f"scikit-learn cannot represent this model exactly: {reason}.")
+
+
+def _counterpart(model: Any) -> Any:
+    """scikit-learn's estimator with the model's parameters and fitted attributes, but no trees yet."""
+    theirs = {**vars(sklearn.tree), **vars(sklearn.ensemble)}
+    ours = next(
+        cls for cls in type(model).__mro__ if cls.__module__.startswith("rforest.") and cls.__name__ in theirs
+    )
+    for method in "predict", "predict_proba", "transform":
+        if getattr(type(model), method, None) is not getattr(ours, method, None):
+            _refuse(f"{type(model).__name__} has its own {method}")
+    cls = theirs[ours.__name__]
+    params = {name: clone(getattr(model, name), safe=False) for name in parameter_defaults(cls)}
+    counterpart = cls(**_in_their_words(params, model))
+    for name in _COPIED + _OUT_OF_BAG:
+        if hasattr(model, name):
+            setattr(counterpart, name, clone(getattr(model, name), safe=False))
+    return counterpart
+
+
+def _in_their_words(params: dict[str, Any], model: Any) -> dict[str, Any]:
+    """Replace the values that only rforest takes, so that the result can be cloned and fitted again."""
+    fitted = model._fitted
+    if params.get("criterion", "log_loss") != "log_loss":
+        params["criterion"] = _params.CRITERIA[params["criterion"]]
+    if params.get("max_features") == "auto":
+        params["max_features"] = 1.0 if fitted.classes is None else "sqrt"
+    if isinstance(constraints := params.get("monotonic_cst"), dict):
+        params["monotonic_cst"] = [
+            constraints.get(name, 0) for name in fitted.schema.names or range(model.n_features_in_)
+        ]
+    if "n_estimators" in params:
+        params["n_estimators"] = len(fitted.forest)
+    if params.get("bootstrap") is not None and not params["bootstrap"]:
+        params.update(max_samples=None, oob_score=False)
+    elif isinstance(params.get("max_samples"), str):
+        params["max_samples"] = fitted.bagging and fitted.bagging.size
+    return params
+
+
+def _export_tree(model: Any) -> Any:
+    ours = model.tree_
+    if ours.fine.any():
+        column = ours.feature[ours.fine.argmax()]
+        name = (model._fitted.schema.names or range(ours.n_features))[column]
+        _refuse(
+            f"it rounds input to float32, and a split on column {name!r} separates values closer than that"
+        )
+    nodes = np.zeros(ours.node_count, dtype=_tree.NODE_DTYPE)
+    renamed = {"left_child": "children_left", "right_child": "children_right"}
+    for field in _tree.NODE_DTYPE.names:
+        nodes[field] = getattr(ours, renamed.get(field, field))
+    tree = _counterpart(model)
+    tree.tree_ = _tree.Tree(ours.n_features, ours.n_classes, ours.n_outputs)
+    values = np.array(ours.value, order="C")
+    tree.tree_.__setstate__(
+        {"max_depth": ours.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+    )
+    if hasattr(tree, "n_classes_"):
+        tree.n_classes_ = ours.n_classes[0] if ours.n_outputs == 1 else ours.n_classes.copy()
+    return tree
+
+
+def _add_encoder(embedding: Any) -> None:
+    leaves = [np.flatnonzero(tree.tree_.children_left == _tree.TREE_LEAF) for tree in embedding.estimators_]
+    encoder = OneHotEncoder(categories=leaves, sparse_output=embedding.sparse_output)
+    embedding.one_hot_encoder_ = encoder.fit([[ids[0] for ids in leaves]])
+    embedding._n_features_out = sum(map(len, leaves))

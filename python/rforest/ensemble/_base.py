@@ -1,0 +1,249 @@
+"""What the forests share: fitting, warm starts, out-of-bag results, and their trees as estimators."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _core, _params
+from rforest._model import Classifier, Regressor, TreeModel, stack_outputs
+from rforest._records import Fitted, OutOfBag, Plan, Training
+from rforest._spec import Bagging, Compressed, Floats, Indices
+from rforest._targets import Targets
+from rforest._threads import thread_count
+from rforest.base import parameter_defaults
+from rforest.ensemble._bagging import join_baggings, plan_bagging, select_trees
+from rforest.ensemble._out_of_bag import score_out_of_bag
+from rforest.tree._base import BaseDecisionTree
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class BaseForest(TreeModel):
+    """Many trees, each grown on its own draw of rows and features."""
+
+    _tree_class: ClassVar[type[BaseDecisionTree]]
+
+    n_estimators: int
+    bootstrap: bool
+    max_samples: int | float | str | None
+    sampler: Any
+    oob_score: bool | Callable[[Any, Any], float]
+    verbose: int
+    warm_start: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array, list, sparse matrix or data frame, rows x features
+            Missing values are allowed, and a frame may hold text, categories and dates.
+        y : array-like, with one value or one row of outputs for each row
+        sample_weight : array-like or None
+            How much each row counts. A bootstrap draws rows in proportion to it.
+        groups : array-like or None
+            Each row's group, for a `sampler` that keeps groups together.
+        """
+        self._check_params()
+        data = self._prepare(X, y, sample_weight, groups)
+        if self.warm_start and self.__sklearn_is_fitted__():
+            return self._add_trees(_conform(data, self._fitted))
+        plan = self._plan(data)
+        return self._adopt(data, plan, self._grow_in_view(data, plan))
+
+    def _bagging(self, data: Training) -> Bagging:
+        return plan_bagging(self, data)
+
+    def _grow_in_view(self, data: Training, plan: Plan) -> _core.Forest:
+        if not self.verbose:
+            return self._grow(data, plan)
+        from tqdm.auto import tqdm
+
+        with tqdm(total=len(plan.bagging.seeds), desc=type(self).__name__, unit="tree") as bar:
+            return self._grow(data, plan, bar.update)
+
+    def _add_trees(self, data: Training) -> Self:
+        earlier, plan = self._fitted, self._plan(data)
+        kept, wanted = len(earlier.forest), len(plan.bagging.seeds)
+        if wanted < kept:
+            raise ValueError(
+                f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
+            )
+        added = select_trees(plan.bagging, kept)
+        bagging = join_baggings(earlier.bagging, added)
+        if bagging is None and self.oob_score:
+            raise ValueError(
+                "oob_score needs to know which of these rows the earlier trees saw, but they were grown on other "
+                "rows or drawn in another way. Set oob_score=False, or warm_start=False."
+            )
+        forest = earlier.forest
+        if wanted == kept:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3
+            )
+        else:
+            forest = _core.Forest.join([forest, self._grow_in_view(data, plan._replace(bagging=added))])
+        if bagging is not None:
+            return self._adopt(data, plan._replace(bagging=bagging), forest)
+        self._fitted = replace(earlier, forest=forest, bagging=None, out_of_bag=None)
+        return self
+
+    def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
+        bagging, (values, classes) = plan.bagging, plan.targets
+        out_of_bag = None
+        if self.oob_score:
+            rows = data.schema.encode(data.X) if isinstance(data.matrix, Compressed) else data.matrix
+            threads, hard = thread_count(self.n_jobs), self.voting == "hard"
+            predicted = forest.predict_stages(rows, [len(forest)], threads, hard, bagging)[0]
+            metric = self.oob_score if callable(self.oob_score) else None
+            out_of_bag = OutOfBag(predicted, score_out_of_bag(predicted, plan.targets, metric))
+        if bagging.kind != "bootstrap":
+            # Only a bootstrap needs the weights to redraw its rows.
+            bagging = bagging._replace(weights=None)
+        return Fitted(
+            forest, data.schema, classes, values.shape[1], plan.settings.max_features, bagging, out_of_bag
+        )
+
+    def apply(self, X: Any) -> Indices:
+        """Rows x trees: the id of the leaf that each row reaches in each tree."""
+        return self._ask(_core.Forest.apply, X)
+
+    def decision_path(self, X: Any) -> tuple[Any, Indices]:
+        """The nodes that each row passes through.
+
+        Returns a scipy CSR matrix of rows x the nodes of all trees, and offsets: tree `i` has the columns
+        `offsets[i]:offsets[i + 1]`.
+        """
+        return self._decision_path(X)
+
+    @property
+    def estimator_(self) -> BaseDecisionTree:
+        """An unfitted tree of the kind that this fitted forest is made of."""
+        return self._view("estimator_", lambda _: self._tree_class())
+
+    @property
+    def estimators_(self) -> tuple[BaseDecisionTree, ...]:
+        """The trees, as fitted estimators with this forest's columns and classes.
+
+        Assign to it to drop trees, or to add those of a forest with the same columns and classes.
+        """
+        return self._view("estimators_", self._split_into_trees)
+
+    @estimators_.setter
+    def estimators_(self, trees: Iterable[BaseDecisionTree]) -> None:
+        fitted, trees = self._fitted, tuple(trees)
+        if not trees:
+            raise ValueError("estimators_ needs at least one tree.")
+        for position, tree in enumerate(trees):
+            if not (isinstance(tree, BaseDecisionTree) and _interchangeable(tree._fitted, fitted)):
+                raise ValueError(
+                    f"Item {position} is not an rforest tree with this forest's columns and classes."
+                )
+        forest = _core.Forest.join([tree._fitted.forest for tree in trees])
+        self._fitted = replace(fitted, forest=forest, bagging=None, out_of_bag=None)
+
+    def _split_into_trees(self, fitted: Fitted) -> tuple[BaseDecisionTree, ...]:
+        # Class weights have gone into the draw of each tree's rows.
+        shared = parameter_defaults(self._tree_class).keys() - {"random_state", "class_weight"}
+        params = {name: getattr(self, name) for name in shared}
+        seeds = [None] * len(fitted.forest) if fitted.bagging is None else fitted.bagging.seeds.tolist()
+        trees = tuple(self._tree_class(**params).set_params(random_state=seed) for seed in seeds)
+        for index, tree in enumerate(trees):
+            tree._fitted = replace(
+                fitted, forest=fitted.forest.select(index, index + 1), bagging=None, out_of_bag=None
+            )
+        return trees
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        """The rows that each tree was grown on, with repeats. They are redrawn on each access."""
+        bagging = self._fitted.bagging
+        if bagging is None:
+            raise AttributeError(
+                "estimators_samples_ is unknown: these trees were not all drawn from one data set."
+            )
+        return [_core.bag_rows(bagging, tree) for tree in range(len(bagging.seeds))]
+
+    @property
+    def _out_of_bag(self) -> OutOfBag:
+        out_of_bag = self._fitted.out_of_bag
+        if out_of_bag is None:
+            raise AttributeError("Out-of-bag results need a forest that was fitted with oob_score=True.")
+        return out_of_bag
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy, R² or the `oob_score` function, over the rows that some tree did not see."""
+        return self._out_of_bag.score
+
+    def __len__(self) -> int:
+        return len(self._fitted.forest)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[BaseDecisionTree]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # else `if model:` would ask an unfitted forest for its length
+
+
+class ForestClassifier(BaseForest, Classifier):
+    _rules = _params.FOREST_CLASSIFIER_RULES
+
+    def predict_trees(self, X: Any) -> NDArray[Any]:
+        """Trees x rows: the label that each tree predicts. Several outputs add a last axis."""
+        votes = self._ask(_core.Forest.predict_trees, X)
+        labels = Targets(votes.reshape(-1, votes.shape[2]).astype(np.intp), self._classes).decode()
+        return labels.reshape(votes.shape[:2] + labels.shape[1:])
+
+    @property
+    def oob_decision_function_(self) -> Floats:
+        """`predict_proba` of each training row by the trees that did not see it; NaN if all did.
+
+        Rows x classes, or rows x classes x outputs.
+        """
+        values, classes = self._out_of_bag.values, self._classes
+        return values if len(classes) == 1 else stack_outputs(values, classes).transpose(0, 2, 1)
+
+
+class ForestRegressor(BaseForest, Regressor):
+    def predict_trees(self, X: Any) -> Floats:
+        """Trees x rows: the number that each tree predicts. Several outputs add a last axis."""
+        values = self._ask(_core.Forest.predict_trees, X)
+        return values[:, :, 0] if values.shape[2] == 1 else values
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """The prediction for each training row by the trees that did not see it; NaN if all did."""
+        return Targets(self._out_of_bag.values).decode()
+
+
+def _conform(data: Training, earlier: Fitted) -> Training:
+    """New training data in the columns, levels and class numbers of the trees that a warm start keeps."""
+    targets = data.targets
+    if (n_outputs := targets.values.shape[1]) != earlier.n_outputs:
+        raise ValueError(
+            f"warm_start needs the {earlier.n_outputs} outputs of the earlier fit; y has {n_outputs}."
+        )
+    if earlier.classes is not None:
+        targets = targets.renumber(earlier.classes)
+    matrix = earlier.schema.encode(data.X)
+    if isinstance(matrix, Compressed):
+        matrix = data.matrix  # the same values by column, as a fit needs them
+    return data._replace(matrix=matrix, schema=earlier.schema, targets=targets)
+
+
+def _interchangeable(first: Fitted, second: Fitted) -> bool:
+    """Whether two models read the same columns and predict the same classes."""
+    labels = [[classes.tolist() for classes in fitted.classes or ()] for fitted in (first, second)]
+    same_columns = first.schema is second.schema or first.schema.to_json() == second.schema.to_json()
+    return same_columns and first.n_outputs == second.n_outputs and labels[0] == labels[1]

@@ -1,0 +1,116 @@
+"""A forest of random cuts as an unsupervised feature map."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _params
+from rforest._docs import with_parameters
+from rforest._records import Fitted
+from rforest._spec import Indices
+from rforest._targets import Targets
+from rforest.ensemble._base import BaseForest
+from rforest.tree._estimators import ExtraTreeRegressor
+from rforest.tree._structure import LEAF
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from rforest._random import RandomState
+
+
+@with_parameters
+class RandomTreesEmbedding(BaseForest):
+    """Encodes each row by the leaves it reaches in trees of wholly random splits.
+
+    The output has a column for each leaf, and in each row a 1 for each tree. Rows that are close share many
+    leaves, so a linear model on this encoding can fit curved boundaries.
+
+    {parameters}
+    """
+
+    _estimator_type = "transformer"
+    _rules = _params.RULES
+    _tree_class = ExtraTreeRegressor
+
+    criterion = "squared_error"
+    splitter = "random"
+    max_features = 1
+    ccp_alpha = 0.0
+    bootstrap = oob_score = False
+    max_samples = monotonic_cst = sampler = categorical_features = None
+    sparse_output: bool
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_depth: int | None = 5,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        sparse_output: bool = True,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Grow the trees on X. `y` is ignored."""
+        return super().fit(X, None, sample_weight)
+
+    def _encode_targets(self, y: Any, n_rows: int) -> Targets:
+        """Random targets keep every node impure, so that only the size limits stop a tree."""
+        seed = self.random_state
+        source = np.random.RandomState(seed) if isinstance(seed, (int, np.integer)) else seed or np.random
+        return Targets(source.uniform(size=(n_rows, 1)))
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, then `transform` of the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def transform(self, X: Any) -> Any:
+        """Rows x leaves: 1 where the row reaches the leaf."""
+        reached = self.apply(X)
+        is_leaf, starts = self._view("leaves", _find_leaves)
+        column_of_node = is_leaf.cumsum() - 1
+        columns = column_of_node[reached + starts[:-1]]
+        shape = len(columns), column_of_node[-1] + 1
+        if not self.sparse_output:
+            encoded = np.zeros(shape)
+            np.put_along_axis(encoded, columns, 1.0, axis=1)
+            return encoded
+        from scipy.sparse import csr_matrix
+
+        indptr = np.arange(0, columns.size + 1, columns.shape[1])
+        return csr_matrix((np.ones(columns.size), columns.ravel(), indptr), shape=shape)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The name of each output column: `randomtreesembedding_{tree}_{leaf id}`."""
+        is_leaf, starts = self._view("leaves", _find_leaves)
+        if input_features is not None:
+            if not np.array_equal(input_features, getattr(self, "feature_names_in_", input_features)):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(
+                    f"input_features should have length equal to the {self.n_features_in_} features."
+                )
+        names = [
+            f"randomtreesembedding_{tree}_{leaf}"
+            for tree, nodes in enumerate(np.split(is_leaf, starts[1:-1]))
+            for leaf in np.flatnonzero(nodes)
+        ]
+        return np.array(names, dtype=object)
+
+
+def _find_leaves(fitted: Fitted) -> tuple[NDArray[np.bool_], Indices]:
+    """Which nodes of all trees are leaves, and where each tree's nodes start and end."""
+    trees = [fitted.forest.tree_arrays(tree)["children_left"] == LEAF for tree in range(len(fitted.forest))]
+    return np.concatenate(trees), np.cumsum([0, *map(len, trees)])

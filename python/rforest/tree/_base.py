@@ -1,0 +1,96 @@
+"""What the single-tree estimators share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from rforest import _core
+from rforest._model import Classifier, Regressor, TreeModel
+from rforest._random import draw_seeds
+from rforest._records import Training
+from rforest._spec import Bagging, Floats, Indices
+from rforest._weights import apply_class_weight
+from rforest.base import Bunch, clone
+from rforest.tree._structure import Tree
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class BaseDecisionTree(TreeModel):
+    """A single tree. `check_input` is taken wherever scikit-learn takes it, but input is always checked."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array, list, sparse matrix or data frame, rows x features
+            Missing values are allowed, and a frame may hold text, categories and dates.
+        y : array-like, with one value or one row of outputs for each row
+        sample_weight : array-like or None
+            How much each row counts. A row of weight zero is left out.
+        """
+        self._check_params()
+        data = self._prepare(X, y, sample_weight)
+        plan = self._plan(data)
+        return self._adopt(data, plan, self._grow(data, plan))
+
+    def _bagging(self, data: Training) -> Bagging:
+        weights = data.weights
+        if self.class_weight is not None:
+            weights = apply_class_weight(self.class_weight, data.targets, weights, by_weight=False)
+        return Bagging("single", len(data.targets.values), draw_seeds(self.random_state, 1), weights=weights)
+
+    def apply(self, X: Any, check_input: bool = True) -> Indices:
+        """The id in `tree_` of the leaf that each row reaches."""
+        return self._ask(_core.Forest.apply, X)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """Rows x nodes, as a scipy CSR matrix: 1 where the row passes through the node."""
+        return self._decision_path(X)[0]
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The values of `ccp_alpha` at which the tree grown on this data loses another subtree.
+
+        Returns rising `ccp_alphas`, and `impurities`: the total impurity of the leaves at each.
+        """
+        unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight=sample_weight)
+        alphas, impurities = unpruned._fitted.forest.pruning_path(0)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        return int(self._fitted.forest.depths()[0])
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return int(self._fitted.forest.leaf_counts()[0])
+
+    @property
+    def tree_(self) -> Tree:
+        """The nodes as arrays, named and numbered as in scikit-learn."""
+        return self._view("tree_", Tree)
+
+    @property
+    def max_features_(self) -> int:
+        """The number of features that each split draws."""
+        return self._fitted.max_features
+
+
+class TreeClassifier(BaseDecisionTree, Classifier):
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The label with the most weight in each row's leaf; a tie goes to the first in `classes_`."""
+        return Classifier.predict(self, X)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Rows x classes: each label's share of the row's leaf. A list of these for several outputs."""
+        return Classifier.predict_proba(self, X)
+
+
+class TreeRegressor(BaseDecisionTree, Regressor):
+    def predict(self, X: Any, check_input: bool = True) -> Floats:
+        """The value of each row's leaf; rows x outputs for several outputs."""
+        return Regressor.predict(self, X)

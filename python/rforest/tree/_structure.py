@@ -1,0 +1,65 @@
+"""`tree_`: a fitted tree as scikit-learn's parallel arrays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rforest._model import stack_outputs
+from rforest._records import Fitted
+from rforest._spec import Floats
+
+LEAF = -1
+
+
+class Tree:
+    """A read-only view of one fitted tree, with one array entry for each node. Node 0 is the root.
+
+    Attributes
+    ----------
+    children_left, children_right : the ids of a node's children, or -1 at a leaf.
+    feature, threshold : a row goes left if `row[feature] <= threshold`. Both are -2 at a leaf.
+    missing_go_to_left : where a row goes if that feature is missing.
+    fine : whether the split compares in float64. The others round the row to float32 first.
+    level_orders : for each categorical feature that this tree reorders, the place of each level.
+        That place, not the level's number, is compared with the threshold.
+    value : nodes x outputs x classes: class fractions, or the predicted number.
+    impurity, n_node_samples, weighted_n_node_samples : of the training rows that reach the node.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        forest = fitted.forest
+        arrays = forest.tree_arrays(0)
+        arrays["value"] = stack_outputs(arrays["value"], fitted.classes)
+        # Predictions do not read these copies, so an edit must fail rather than seem to work.
+        for array in arrays.values():
+            array.flags.writeable = False
+        self.children_left = arrays["children_left"]
+        self.children_right = arrays["children_right"]
+        self.feature = arrays["feature"]
+        self.threshold = arrays["threshold"]
+        self.missing_go_to_left = arrays["missing_go_to_left"]
+        self.fine = arrays["fine"]
+        self.value = arrays["value"]
+        self.impurity = arrays["impurity"]
+        self.n_node_samples = arrays["n_node_samples"]
+        self.weighted_n_node_samples = arrays["weighted_n_node_samples"]
+        self.level_orders = forest.level_orders(0)
+
+        self.node_count = self.capacity = len(self.feature)
+        self.n_leaves = (self.node_count + 1) // 2
+        self.max_depth = int(forest.depths()[0])
+        self.n_features = fitted.schema.n_features
+        self.n_outputs = fitted.n_outputs
+        counts = (
+            [1] * self.n_outputs if fitted.classes is None else [len(labels) for labels in fitted.classes]
+        )
+        self.n_classes = np.array(counts, dtype=np.intp)
+        self.max_n_classes = max(counts)
+
+    def compute_feature_importances(self, normalize: bool = True) -> Floats:
+        """The decrease in impurity that is due to each feature, or with `normalize` its share of the total."""
+        splits = self.children_left != LEAF
+        loss = self.impurity * self.weighted_n_node_samples / self.weighted_n_node_samples[0]
+        gains = loss[splits] - loss[self.children_left[splits]] - loss[self.children_right[splits]]
+        totals = np.bincount(self.feature[splits], gains, self.n_features).astype(np.float64)
+        return totals / totals.sum() if normalize and totals.sum() > 0 else totals
