@@ -193,7 +193,7 @@ class Classifier(TreeModel):
 
     @property
     def classes_(self) -> Any:
-        """The sorted labels, which name the columns of `predict_proba`; a list of them for several outputs."""
+        """The sorted labels, which name the columns of `predict_proba`; a list for several outputs."""
         classes = self._classes
         return classes[0] if len(classes) == 1 else list(classes)
 
@@ -208,7 +208,7 @@ class Classifier(TreeModel):
         return Targets(self._ask(_core.Forest.predict_classes, X, self._votes_hard), self._classes).decode()
 
     def predict_proba(self, X: Any) -> Any:
-        """Rows x classes: the probability of each label in `classes_`. A list of these for several outputs."""
+        """Rows x classes: the probability of each label in `classes_`; a list for several outputs."""
         return self._by_output(self._ask(_core.Forest.predict, X, self._votes_hard))
 
     def predict_log_proba(self, X: Any) -> Any:

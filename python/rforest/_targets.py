@@ -178,8 +178,8 @@ def _check_labels(labels: Any, column: NDArray[Any]) -> None:
                 raise ValueError("Input y contains infinity.")
             if label % 1:
                 raise ValueError(
-                    f"Unknown label type: continuous. y holds {label}, but a classifier needs discrete classes; "
-                    "use a regressor to predict numbers."
+                    f"Unknown label type: continuous. y holds {label}, but a classifier needs discrete "
+                    "classes; use a regressor to predict numbers."
                 )
 
 

@@ -1,1 +1,1 @@
-"""Everything that imports scikit-learn. It does so only when scikit-learn calls, or the user asks to convert."""
+"""All that imports scikit-learn, and only when scikit-learn calls or the user asks for a conversion."""

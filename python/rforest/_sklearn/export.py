@@ -44,9 +44,11 @@ def _check_representable(model: Any) -> None:
     names = schema.names or range(schema.n_features)
     if model.voting != "soft":
         _refuse('its forests average probabilities, and this one has voting="hard"')
-    for name, column in zip(names, schema.columns, strict=True):
-        if not column.is_number:
-            _refuse(f"its trees read only numbers, and column {name!r} is of kind {column.kind!r}")
+    for feature, column in schema.special.items():
+        if column.kind == "number" and not column.is_plain:
+            _refuse(f"it rounds input to float32, and column {names[feature]!r} holds longer whole numbers")
+        if not column.is_plain:
+            _refuse(f"its trees read only numbers, and column {names[feature]!r} is of kind {column.kind!r}")
 
 
 def _refuse(reason: str) -> None:

@@ -42,8 +42,8 @@ def from_sklearn(model: Any) -> Any:
     theirs = getattr(sklearn.tree, name, None) or getattr(sklearn.ensemble, name, None)
     if ours is None or type(model) is not theirs:
         raise TypeError(
-            "from_sklearn takes a decision tree, extra tree, random forest, extra-trees forest or random trees "
-            f"embedding of scikit-learn itself, not {type(model).__module__}.{name}."
+            "from_sklearn takes scikit-learn's own decision trees, random forests, extra trees and random "
+            f"trees embedding, not {type(model).__module__}.{name}."
         )
     check_is_fitted(model)
     converted: TreeModel = ours(**clone(model.get_params(deep=False), safe=False))
@@ -58,7 +58,7 @@ def from_sklearn(model: Any) -> Any:
     criterion = _params.CRITERIA[trees[0].criterion]
     forest = _core.Forest.from_arrays(arrays, model.n_features_in_, n_classes, criterion)
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
-    schema = Schema.of_numbers(model.n_features_in_, names)
+    schema = Schema(model.n_features_in_, names)
     converted._fitted = Fitted(forest, schema, classes, model.n_outputs_, int(trees[0].max_features_))
     return converted
 

@@ -26,7 +26,8 @@ def plan_bagging(model: BaseForest, data: Training) -> Bagging:
     leaves_rows_out = bool(model.bootstrap) or model.max_samples is not None or model.sampler is not None
     if model.oob_score and not leaves_rows_out:
         raise ValueError(
-            "Out of bag estimation needs rows that a tree did not see: set bootstrap=True, max_samples or sampler."
+            "Out of bag estimation needs rows that a tree did not see: "
+            "set bootstrap=True, max_samples or sampler."
         )
     balance_bags = leaves_rows_out and model.class_weight == "balanced_subsample"
     weights = data.weights

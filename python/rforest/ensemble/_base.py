@@ -80,8 +80,8 @@ class BaseForest(TreeModel):
         bagging = join_baggings(earlier.bagging, added)
         if bagging is None and self.oob_score:
             raise ValueError(
-                "oob_score needs to know which of these rows the earlier trees saw, but they were grown on other "
-                "rows or drawn in another way. Set oob_score=False, or warm_start=False."
+                "oob_score needs to know which of these rows the earlier trees saw, but they were grown on "
+                "other rows or drawn in another way. Set oob_score=False, or warm_start=False."
             )
         forest = earlier.forest
         if wanted == kept:

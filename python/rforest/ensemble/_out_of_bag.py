@@ -20,7 +20,7 @@ def score_out_of_bag(values: Floats, targets: Targets, metric: Callable[[Any, An
     if unscored := len(values) - np.count_nonzero(scored):
         warnings.warn(
             f"{unscored} of {len(values)} rows were never out of bag, so they have NaN for an out-of-bag "
-            "prediction and are left out of oob_score_. More trees, or fewer rows for each, leave fewer such rows.",
+            "prediction and are left out of oob_score_. More trees would leave fewer such rows.",
             stacklevel=6,
         )
         if not scored.any():

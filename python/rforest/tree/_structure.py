@@ -57,7 +57,7 @@ class Tree:
         self.max_n_classes = max(counts)
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
-        """The decrease in impurity that is due to each feature, or with `normalize` its share of the total."""
+        """The decrease in impurity that is due to each feature, or with `normalize` its share."""
         splits = self.children_left != LEAF
         loss = self.impurity * self.weighted_n_node_samples / self.weighted_n_node_samples[0]
         gains = loss[splits] - loss[self.children_left[splits]] - loss[self.children_right[splits]]
