@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import reprlib
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from rforest._sklearn import hooks
 
@@ -24,12 +23,14 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, str})
 _CONFIGURATION = ("_requests", "_sklearn_output_config")
 
 
-@cache
 def parameter_defaults(cls: type[Any]) -> dict[str, Any]:
-    """The default of each constructor parameter, in alphabetical order."""
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    return {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
+    """The default of each constructor parameter, in alphabetical order. Kept on the class once read."""
+    defaults: dict[str, Any] | None = cls.__dict__.get("_defaults")
+    if defaults is None:
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        defaults = cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
+    return defaults
 
 
 class BaseEstimator:
@@ -137,7 +138,7 @@ def clone(estimator: T, *, safe: bool = True) -> T:
     if hasattr(kind, "__sklearn_clone__"):
         twin = original.__sklearn_clone__()
     elif kind is dict:
-        twin = kind((key, clone(value, safe=safe)) for key, value in original.items())
+        twin = cast(T, {key: clone(value, safe=safe) for key, value in original.items()})
     elif kind in (list, tuple, set, frozenset):
         twin = kind(clone(item, safe=safe) for item in original)
     elif _is_estimator(original):

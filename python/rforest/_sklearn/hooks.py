@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from typing import Any
 
 _NOT_METADATA = {"X", "y", "check_input"}
@@ -20,6 +21,14 @@ def tags(estimator_type: str | None) -> Any:
         regressor_tags=utils.RegressorTags() if estimator_type == "regressor" else None,
         transformer_tags=utils.TransformerTags() if estimator_type == "transformer" else None,
     )
+
+
+def output_container(transformer: Any) -> str:
+    """What `set_output`, or else scikit-learn's global configuration, asks `transform` to return."""
+    if hasattr(transformer, "_sklearn_output_config"):
+        return str(transformer._sklearn_output_config["transform"])
+    sklearn = sys.modules.get("sklearn")
+    return "default" if sklearn is None else str(sklearn.get_config()["transform_output"])
 
 
 def metadata_request(estimator: Any) -> Any:

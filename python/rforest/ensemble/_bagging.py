@@ -71,7 +71,9 @@ def join_baggings(first: Bagging | None, second: Bagging) -> Bagging | None:
     if first.train is None or second.train is None:
         return joined
     train = [*first.train, *second.train]
-    tests = [*(first.test or [None] * len(first.train)), *(second.test or [None] * len(second.train))]
+    tests: list[Indices | None] = []
+    for part in first, second:
+        tests += [None] * len(part.seeds) if part.test is None else part.test
     return joined._replace(train=train, test=_spell_out(train, tests, second.n_rows))
 
 

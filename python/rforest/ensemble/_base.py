@@ -19,6 +19,7 @@ from rforest._threads import thread_count
 from rforest.base import parameter_defaults
 from rforest.ensemble._bagging import join_baggings, plan_bagging, select_trees
 from rforest.ensemble._out_of_bag import score_out_of_bag
+from rforest.exceptions import DataConversionWarning
 from rforest.tree._base import BaseDecisionTree
 
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class BaseForest(TreeModel):
         """
         self._check_params()
         data = self._prepare(X, y, sample_weight, groups)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
+            warnings.warn(DataConversionWarning(message), stacklevel=2)
         if self.warm_start and self.__sklearn_is_fitted__():
             return self._add_trees(_conform(data, self._fitted))
         plan = self._plan(data)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from rforest import _params
 from rforest._docs import with_parameters
 from rforest._records import Fitted
-from rforest._spec import Indices
+from rforest._sklearn import hooks
+from rforest._spec import Floats, Indices
 from rforest._targets import Targets
 from rforest.ensemble._base import BaseForest
 from rforest.tree._estimators import ExtraTreeRegressor
@@ -83,14 +84,37 @@ class RandomTreesEmbedding(BaseForest):
         column_of_node = is_leaf.cumsum() - 1
         columns = column_of_node[reached + starts[:-1]]
         shape = len(columns), column_of_node[-1] + 1
+        container = hooks.output_container(self)
         if not self.sparse_output:
             encoded = np.zeros(shape)
             np.put_along_axis(encoded, columns, 1.0, axis=1)
-            return encoded
+            return encoded if container == "default" else self._as_frame(encoded, container, X)
+        if container != "default":
+            raise ValueError(
+                f"{container.capitalize()} output does not support sparse data: set sparse_output=False."
+            )
         from scipy.sparse import csr_matrix
 
         indptr = np.arange(0, columns.size + 1, columns.shape[1])
         return csr_matrix((np.ones(columns.size), columns.ravel(), indptr), shape=shape)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make `transform` return a "pandas" or "polars" frame, or an array ("default")."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None, not {transform!r}.")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _as_frame(self, encoded: Floats, library: Any, X: Any) -> Any:
+        import narwhals as nw
+
+        frame = nw.from_numpy(
+            encoded, schema=self.get_feature_names_out().tolist(), backend=library
+        ).to_native()
+        if library == "pandas" and hasattr(X, "iloc") and X.ndim == 2:
+            frame.index = X.index
+        return frame
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The name of each output column: `randomtreesembedding_{tree}_{leaf id}`."""
