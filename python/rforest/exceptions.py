@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 __all__ = ["DataConversionWarning", "InvalidParameterError", "NotFittedError"]
 
@@ -18,7 +18,7 @@ class _AlsoScikitLearns(Exception):
     def __new__(cls, *args: object) -> Any:
         theirs = getattr(sys.modules.get("sklearn.exceptions"), cls.__name__, None)
         if theirs is not None and not issubclass(cls, theirs):
-            cls = _derive(cls, theirs)
+            cls = _derive(cast(type, cls), theirs)
         return super().__new__(cls, *args)
 
 
