@@ -63,8 +63,10 @@ class TreeModel(BaseEstimator):
 
     def _check_params(self) -> None:
         cls = type(self)
-        for name, default in parameter_defaults(cls).items():
-            if (value := getattr(self, name)) is not default:
+        defaults = parameter_defaults(cls)
+        # Every attribute, since a subclass may set parameters that its own constructor does not list.
+        for name, value in self.__dict__.items():
+            if name not in defaults or value is not defaults[name]:
                 _params.check_param(cls, name, value)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
