@@ -30,10 +30,10 @@ def is_records(X: Any) -> bool:
 
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
-        advice = " Reshape your data with X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row."
-        raise ValueError(
-            f"X must be a 2D table of rows and columns, but has shape {shape}.{advice * (len(shape) < 2)}"
-        )
+        message = f"X must be a 2D table of rows and columns, but has shape {shape}."
+        if len(shape) < 2:
+            message += " Reshape your data: X.reshape(-1, 1) is one feature, and X.reshape(1, -1) one row."
+        raise ValueError(message)
     for count, what in zip(shape, ("sample", "feature"), strict=True):
         if count == 0:
             raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")

@@ -20,7 +20,7 @@ class Coded(NamedTuple):
 
 
 class Typed(NamedTuple):
-    """Booleans, numbers, datetime64 or timedelta64. NaN and NaT are missing, and so is what `missing` marks."""
+    """Booleans, numbers, datetime64 or timedelta64. Missing rows are NaN, NaT or marked in `missing`."""
 
     values: NDArray[Any]
     missing: NDArray[np.bool_] | None = None
