@@ -36,7 +36,7 @@ class FrameSource:
         return _read_typed(series) or _read_labels(series)
 
     def block(self, positions: Sequence[int]) -> Any:
-        if {self._dtypes[position].base_type() for position in positions} in ({nw.Float32}, {nw.Float64}):
+        if {type(self._dtypes[position]) for position in positions} in ({nw.Float32}, {nw.Float64}):
             return self._frame.select([self._keys[position] for position in positions]).to_numpy()
         return None
 
@@ -89,7 +89,7 @@ def _read_typed(series: nw.Series[Any]) -> Typed | None:
     """None unless the column holds numbers, booleans, instants or durations that numpy has a type for."""
     dtype = series.dtype
     if isinstance(dtype, nw.Decimal):
-        return Typed(series.cast(nw.Float64).to_numpy()) if dtype.scale else None
+        return Typed(series.cast(nw.Float64).to_numpy()) if getattr(dtype, "scale", 1) else None
     if dtype.is_float():
         return Typed(series.to_numpy())
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
