@@ -1,6 +1,6 @@
 """scikit-learn's decision trees and random forests, on a Rust core."""
 
-from rforest import base, ensemble, exceptions, metrics, tree
+from rforest import base, ensemble, exceptions, metrics, model_selection, tree
 from rforest._core import __version__
 from rforest._sklearn.ingest import from_sklearn
 from rforest.ensemble import (
@@ -33,5 +33,6 @@ __all__ = [
     "exceptions",
     "from_sklearn",
     "metrics",
+    "model_selection",
     "tree",
 ]

@@ -33,6 +33,14 @@ def force(instruction_set: str | None = None, strategy: str | None = None) -> No
     """For tests: pin the instruction set and the strategy ("pairs", "buckets", "sort"). None is automatic."""
 
 @final
+class Shuffler:
+    """The permutations of `RandomState(seed)`."""
+
+    def __new__(cls, seed: int) -> Shuffler: ...
+    def tails(self, n_rows: int, keep: int, count: int) -> Indices:
+        """Count x keep: `permutation(n_rows)[-keep:]`, for the next `count` permutations."""
+
+@final
 class Table:
     """Ranked columns, shared by every tree that is grown on them."""
 

@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from typing import Any, cast
 
-__all__ = ["DataConversionWarning", "InvalidParameterError", "NotFittedError"]
+__all__ = ["DataConversionWarning", "FitFailedWarning", "InvalidParameterError", "NotFittedError"]
 
 
 class _AlsoScikitLearns(Exception):
@@ -36,6 +36,10 @@ class NotFittedError(_AlsoScikitLearns, ValueError, AttributeError):
 
 class DataConversionWarning(_AlsoScikitLearns, UserWarning):
     """Input was read in another shape or type than it was given in."""
+
+
+class FitFailedWarning(_AlsoScikitLearns, RuntimeWarning):
+    """Some fits or scores of a cross-validation failed."""
 
 
 class InvalidParameterError(ValueError, TypeError):

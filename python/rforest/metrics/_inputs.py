@@ -87,9 +87,11 @@ def binary_scale(values: NDArray[Any], axis: int | None = None) -> Floats:
 
 def mean_over_rows(values: NDArray[Any], weights: Floats | None) -> Floats:
     """The weighted mean along the last axis. Each line of a batch gets the bits that it would get alone."""
+    if weights is None and values.dtype == bool:
+        # Counting a whole line is several times quicker than numpy's sum along an axis.
+        counts = [np.count_nonzero(line) for line in np.atleast_2d(values)]
+        return np.asarray(np.reshape(counts, values.shape[:-1]) / values.shape[-1])
     if weights is None:
-        mean: Floats = np.ascontiguousarray(values).sum(axis=-1) / values.shape[-1]
-        return mean
+        return np.asarray(np.ascontiguousarray(values).sum(axis=-1) / values.shape[-1])
     weights = weights / binary_scale(weights)
-    mean = np.ascontiguousarray(values * weights).sum(axis=-1) / weights.sum()
-    return mean
+    return np.asarray(np.ascontiguousarray(values * weights).sum(axis=-1) / weights.sum())

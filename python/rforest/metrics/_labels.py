@@ -29,7 +29,7 @@ Ratio = Literal["precision", "recall", "f1"]
 class Truth(NamedTuple):
     """The true labels as places in `classes`, which also holds every label that may be predicted."""
 
-    codes: Indices
+    codes: NDArray[Any]
     classes: NDArray[Any]
     weights: Floats | None
 
@@ -68,7 +68,7 @@ def _mean_of(scores: Floats, counted: NDArray[Any]) -> Floats:
 
 
 def accuracy(truth: Truth, predicted: NDArray[Any]) -> Floats:
-    return mean_over_rows(predicted == truth.codes, truth.weights)
+    return mean_over_rows(predicted == truth.codes.astype(predicted.dtype), truth.weights)
 
 
 def balanced_accuracy(truth: Truth, predicted: NDArray[Any]) -> Floats:
@@ -85,7 +85,9 @@ def _divide(tally: Tally, ratio: Ratio, zero_division: Any, counted: Any = True)
             message = f"{ratio} is 0/0 for a label, and counts as 0. Set zero_division to choose its value."
             warnings.warn(message, stacklevel=5)
         zero_division = 0.0
-    return np.divide(tally.hits, whole, out=np.full(whole.shape, float(zero_division)), where=whole > 0)
+    ratios = np.full(whole.shape, float(zero_division))
+    np.divide(tally.hits, whole, out=ratios, where=whole > 0)
+    return ratios
 
 
 def _average(tally: Tally, counted: Any, ratio: Ratio, average: str | None, zero_division: Any) -> Floats:

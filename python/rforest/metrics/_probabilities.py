@@ -40,7 +40,7 @@ def _read_truth(y_true: Any, labels: Any, sample_weight: Any, n_rows: int) -> Tr
 def _check_columns(truth: Truth, probabilities: Floats) -> None:
     if probabilities.shape[1:] != truth.classes.shape:
         raise ValueError(
-            f"There are {len(truth.classes)} classes, but the probabilities have shape {probabilities.shape}. "
+            f"There are {len(truth.classes)} classes, but probabilities of shape {probabilities.shape}. "
             "Pass the class of every column as `labels`."
         )
 

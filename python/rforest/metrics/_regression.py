@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def absolute_error(truth: Floats, predicted: Floats, weights: Floats | None) -> 
 
 def _variance(truth: Floats, weights: Floats | None) -> Floats:
     # Measured from a row that counts, so that a constant target has a variance of exactly zero.
-    shifted = truth - truth[:, [0 if weights is None else weights.argmax()]]
+    shifted = truth - truth[:, 0 if weights is None else int(weights.argmax()), None]
     return squared_error(shifted, mean_over_rows(shifted, weights)[:, None], weights)
 
 
@@ -116,4 +117,4 @@ def r2_score(
     1 is perfect, always predicting the mean gives 0, and worse is negative. A constant target scores 1 if
     it is predicted exactly and otherwise 0; without `force_finite`, NaN and -inf.
     """
-    return _measure(lambda *given: r2(*given, force_finite), y_true, y_pred, sample_weight, multioutput)
+    return _measure(partial(r2, force_finite=force_finite), y_true, y_pred, sample_weight, multioutput)

@@ -14,6 +14,7 @@ import numpy as np
 from rforest.metrics import _labels, _probabilities, _regression
 
 _SCORES = ("decision_function", "predict_proba")
+_TAKING_LABELS = (_probabilities.log_loss, _probabilities.roc_auc_score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,9 @@ class Scorer:
         options = self.options if sample_weight is None else {**self.options, "sample_weight": sample_weight}
         if isinstance(response, list) and classes is not None:
             response = np.column_stack([output[:, -1] for output in response])
-        elif classes is not None and np.ndim(y_true) == 1:
-            if self.metric in (_probabilities.log_loss, _probabilities.roc_auc_score):
-                # The rows at hand may lack a class that has a column.
-                options = {"labels": classes, **options}
+        elif classes is not None and self.metric in _TAKING_LABELS and np.shape(y_true)[1:] in ((), (1,)):
+            # The rows at hand may lack a class that has a column.
+            options = {"labels": classes, **options}
         if isinstance(classes, np.ndarray) and len(classes) == 2:
             first_is_positive = "pos_label" in options and options["pos_label"] == classes[0]
             if response.ndim == 2:

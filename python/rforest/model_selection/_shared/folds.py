@@ -1,0 +1,104 @@
+"""The data of one split, prepared once for all candidates."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rforest import _core
+from rforest._records import Training
+from rforest._rows import take_rows
+from rforest._spec import Floats, Indices, Matrix
+from rforest._targets import Targets, encode_labels
+from rforest._weights import check_sample_weight
+from rforest.metrics._inputs import read_weights
+from rforest.model_selection._study import Study
+
+
+class Whole:
+    """All the rows, checked."""
+
+    def __init__(self, study: Study, threads: int) -> None:
+        self.study, self.threads = study, threads
+        self.data: Training = study.estimator._prepare(
+            study.X, study.y, study.fit_params.get("sample_weight")
+        )
+        # A split that lacks some labels numbers the others differently, and must not learn of the missing.
+        numbered = any(column.labels or column.edges for column in self.data.schema.special.values())
+        self.shares_table = study.out_of_bag or not numbered
+
+    @cached_property
+    def table(self) -> _core.Table:
+        return _core.Table(self.data.matrix, self.data.schema.categorical, self.threads)
+
+
+class Fold:
+    """A split's training data. Trees grow on `table`, whose `rows` are those of `data.targets`."""
+
+    def __init__(self, whole: Whole, index: int) -> None:
+        self.whole, self.index, self.study = whole, index, whole.study
+        self.train = self.study.splits[index][0]
+        self.rows: Indices | None = None
+        if self.study.out_of_bag:
+            self.data, self.table = whole.data, whole.table
+        elif whole.shares_table and len(self.train):
+            weights = check_sample_weight(take_rows(whole.data.weights, self.train), len(self.train))
+            # Without X, and with a matrix of other rows: good for a plan, but not for a sampler.
+            self.data = whole.data._replace(targets=self._own_targets(), weights=weights, X=None)
+            self.table, self.rows = whole.table, self.train
+        else:
+            self.data = self._prepare()
+            self.table = _core.Table(self.data.matrix, self.data.schema.categorical, whole.threads)
+
+    def _own_targets(self) -> Targets:
+        values, classes = self.whole.data.targets
+        if classes is None:
+            return Targets(values[self.train])
+        codes, present = encode_labels(values[self.train], len(self.train))
+        return Targets(
+            codes, tuple(labels[kept] for labels, kept in zip(classes, present or (), strict=True))
+        )
+
+    def _prepare(self) -> Training:
+        X, y, weights = (
+            take_rows(part, self.train) for part in (self.study.X, self.study.y, self.whole.data.weights)
+        )
+        data: Training = self.study.estimator._prepare(X, y, weights)
+        return data
+
+    @cached_property
+    def complete(self) -> Training:
+        """What a separate fit prepares."""
+        return self._prepare() if self.data.X is None else self.data
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        return [Side(self, name, rows) for name, rows in self.study.sides(self.index).items()]
+
+    @cached_property
+    def class_places(self) -> Indices | None:
+        """The fold's classes among those of all the rows, for one output; None if they are the same."""
+        own, every = self.data.targets.classes, self.whole.data.targets.classes
+        if own is None or every is None or len(own[0]) == len(every[0]):
+            return None
+        return np.unique(self.whole.data.targets.values[self.train, 0]).astype(np.int64)
+
+
+class Side:
+    """Rows to score. It does not refer to its fold, so that the fold's table is freed promptly."""
+
+    def __init__(self, fold: Fold, name: str, rows: Indices) -> None:
+        study, whole = fold.study, fold.whole.data
+        self.name, self._schema = name, fold.data.schema
+        self.X, self.y = take_rows(study.X, rows), take_rows(study.y, rows)
+        self.targets = whole.targets._replace(values=whole.targets.values[rows])
+        self.given_weights = None if whole.weights is None else study.score_weights(rows)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self._schema.encode(self.X)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return read_weights(self.given_weights, len(self.targets.values))

@@ -1,0 +1,154 @@
+"""Scores a family's forests on its fold, many candidates at a time where the scorer is one of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _core
+from rforest._records import Plan
+from rforest._spec import Bagging, Floats, Matrix
+from rforest._targets import Targets
+from rforest.base import is_classifier
+from rforest.ensemble._bagging import select_trees
+from rforest.metrics import get_scorer
+from rforest.metrics._labels import Truth
+from rforest.metrics._scorers import Scorer
+from rforest.model_selection._candidates import configure
+from rforest.model_selection._shared.families import Family
+from rforest.model_selection._shared.folds import Fold, Side
+from rforest.model_selection._study import Scoreboard, Scorers, Study, call_scorer, own_score
+
+# Predictions of this many numbers stay in the cache while they are scored.
+_VALUES_AT_ONCE = 1 << 17
+
+
+class Job(NamedTuple):
+    fold: Fold
+    family: Family
+    plan: Plan
+    votes_hard: bool
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.plan.bagging.seeds)
+
+
+def named_scorers(study: Study) -> Scorers:
+    """The study's scorers, with the estimator's own `score` spelled out."""
+    default = get_scorer("accuracy" if is_classifier(study.estimator) else "r2")
+    return {name: default if scorer is own_score else scorer for name, scorer in study.scorers.items()}
+
+
+def score_job(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
+    study, (values, classes) = job.fold.study, job.plan.targets
+    batched: dict[str, Scorer] = {}
+    others: Scorers = {}
+    for name, scorer in named_scorers(study).items():
+        if isinstance(scorer, Scorer) and _reads_batches(scorer, classes is not None, values.shape[1]):
+            batched[name] = scorer
+        else:
+            others[name] = scorer
+    for side in job.fold.sides if batched else ():
+        with board.attempt("scoring", len(job.family.members)):
+            _score_batches(job, forests, side, batched, board)
+    if others or study.collect:
+        _score_models(job, forests, others, board)
+
+
+def _reads_batches(scorer: Scorer, classifying: bool, n_outputs: int) -> bool:
+    if not classifying:
+        return scorer.number_kernel is not None
+    return n_outputs == 1 and (scorer.label_kernel is not None or _wants_probabilities(scorer))
+
+
+def _wants_probabilities(scorer: Scorer) -> bool:
+    return [method for method in scorer.methods if method != "decision_function"] == ["predict_proba"]
+
+
+def _score_batches(
+    job: Job, forests: list[_core.Forest], side: Side, scorers: dict[str, Scorer], board: Scoreboard
+) -> None:
+    classes = job.plan.targets.classes
+    labels_suffice = not any(map(_wants_probabilities, scorers.values()))
+    if job.n_trees == 1 and labels_suffice:
+        batches = _predict_single_trees(job, forests, side)
+    else:
+        batches = predict_stages(job, forests, side.matrix)
+    for members, values in batches:
+        labels = None
+        if classes is not None:
+            labels = values[:, :, 0] if job.n_trees == 1 and labels_suffice else values.argmax(axis=2)
+            if job.fold.class_places is not None:
+                labels = job.fold.class_places[labels.astype(np.intp)]
+        for name, scorer in scorers.items():
+            with board.attempt("scoring", len(members)):
+                scores = _rate(scorer, side, values, labels, classes and classes[0])
+                board.enter(side.name, name, (members, job.fold.index), scores)
+
+
+def _rate(scorer: Scorer, side: Side, values: Floats, labels: NDArray[Any] | None, classes: Any) -> Any:
+    truth: Targets = side.targets
+    if scorer.number_kernel is not None:
+        return scorer.sign * scorer.number_kernel(
+            truth.values.T, values.transpose(0, 2, 1), side.weights
+        ).mean(axis=1)
+    if scorer.label_kernel is not None and truth.classes is not None:
+        return scorer.label_kernel(Truth(truth.values[:, 0], truth.classes[0], side.weights), labels)
+    return [scorer.rate(side.y, probabilities, classes, side.weights) for probabilities in values]
+
+
+def _predict_single_trees(
+    job: Job, forests: list[_core.Forest], side: Side
+) -> Iterator[tuple[list[int], Floats]]:
+    """Candidates, and their values or class numbers as candidates x rows x outputs."""
+    trees = [
+        (place, forest)
+        for forest, stages in zip(forests, job.family.stages, strict=True)
+        for _, place in stages
+    ]
+    step = max(1, _VALUES_AT_ONCE // side.targets.values.size)
+    for start in range(0, len(trees), step):
+        members, chosen = zip(*trees[start : start + step], strict=True)
+        yield list(members), _core.Forest.join(chosen).predict_trees(side.matrix, job.fold.whole.threads)
+
+
+def predict_stages(
+    job: Job, forests: list[_core.Forest], matrix: Matrix, out_of_bag: Bagging | None = None
+) -> Iterator[tuple[list[int], Floats]]:
+    """Candidates, and their values or probabilities as candidates x rows x value."""
+    targets = job.plan.targets
+    width = sum(targets.n_classes or [targets.values.shape[1]])
+    # Each call walks the trees from the first, so it takes as many stages as memory comfortably allows.
+    step = max(1, 64 * _VALUES_AT_ONCE // (matrix.shape[0] * width))
+    for forest, stages in zip(forests, job.family.stages, strict=True):
+        for start in range(0, len(stages), step):
+            counts = [trees or job.n_trees for trees, _ in stages[start : start + step]]
+            distinct = sorted(set(counts))
+            values = forest.predict_stages(
+                matrix, distinct, job.fold.whole.threads, job.votes_hard, out_of_bag
+            )
+            if len(distinct) < len(counts):
+                values = values[np.searchsorted(distinct, counts)]
+            yield [place for _, place in stages[start : start + step]], values
+
+
+def _score_models(job: Job, forests: list[_core.Forest], scorers: Scorers, board: Scoreboard) -> None:
+    """Makes a fitted estimator of each candidate, for scorers that may ask it anything."""
+    fold, study = job.fold, job.fold.study
+    for forest, stages in zip(forests, job.family.stages, strict=True):
+        for trees, place in stages:
+            with board.attempt("fit"):
+                plan = job.plan._replace(bagging=select_trees(job.plan.bagging, 0, trees))
+                model = configure(study.estimator, study.candidates[place])
+                model._adopt(fold.complete, plan, forest.select(0, trees or job.n_trees))
+                for side in fold.sides:
+                    for name, scorer in scorers.items():
+                        with board.attempt("scoring"):
+                            score = call_scorer(scorer, model, side.X, side.y, side.given_weights)
+                            board.enter(side.name, name, (place, fold.index), score)
+                if study.collect:
+                    board.collected[fold.index] = study.collect(model, fold.sides[0].X)
