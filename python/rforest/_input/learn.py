@@ -33,7 +33,7 @@ def fit_input(X: Any, categorical_features: Any = None) -> tuple[Matrix, Schema]
     names = None if source.names is None else list(map(plain_name, source.names))
     if names is not None:
         refuse_duplicates(names, names)
-    marked = _marked_features(categorical_features, names, n_features)
+    marked = marked_features(categorical_features, names, n_features)
 
     block = None if marked else source.block(range(n_features))
     if arrays.is_sparse(block):
@@ -59,7 +59,7 @@ def fit_input(X: Any, categorical_features: Any = None) -> tuple[Matrix, Schema]
     return stack(n_rows, encoded), Schema(n_features, names, special)
 
 
-def _marked_features(marks: Any, names: list[Hashable] | None, n_features: int) -> set[int]:
+def marked_features(marks: Any, names: list[Hashable] | None, n_features: int) -> set[int]:
     """The features that `categorical_features` lists by name or position, or marks in a mask."""
     if marks is None:
         return set()

@@ -1,0 +1,110 @@
+"""Fits a forest on a cluster, from data in memory or in partitions."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import dask
+from distributed import Client, get_client
+
+from rforest import ensemble
+from rforest._model import TreeModel
+from rforest._params import is_whole
+from rforest._random import draw_seeds
+from rforest._records import Fitted
+from rforest.base import clone
+from rforest.dask._growth import Ground, Site, grow_on_sites
+from rforest.dask._sampling import affordable_rows, draw_samples
+from rforest.dask._survey import list_partitions, survey
+
+Model = TypeVar("Model", bound=TreeModel)
+
+
+def fit(
+    estimator: Model,
+    X: Any,
+    y: Any,
+    client: Client | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    sample_rows: int | None = None,
+) -> Model:
+    """A fitted copy of `estimator`, whose trees were grown by the cluster.
+
+    With data in memory, each worker gets the table once, and the result is bit for bit that of a local fit.
+    With a Dask DataFrame or array, each worker grows its trees on a random sample of the whole table.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for `estimator.fit`, or all Dask collections with the same partitions.
+    client : distributed.Client or None
+        By default, the current one.
+    groups : array-like or None
+        For the estimator's `sampler`, with data in memory.
+    sample_rows : int or None
+        For Dask collections: the most rows that a worker gets. By default, as many as take about a quarter of
+        the smallest worker's memory, up to two million.
+    """
+    if not isinstance(estimator, TreeModel):
+        raise TypeError(f"estimator must be an rforest tree or forest; got {type(estimator).__name__}.")
+    if sample_rows is not None and not (is_whole(sample_rows) and sample_rows > 0):
+        raise ValueError(f"sample_rows must be None or a positive int; got {sample_rows!r}.")
+    model = clone(estimator)
+    model._check_params()
+    client = client or get_client()
+    if dask.is_dask_collection(X):
+        _refuse_what_needs_all_rows(model, groups)
+        model._fitted = _fit_partitions(client, model, X, y, sample_weight, sample_rows)
+        return model
+    if sample_rows is not None:
+        raise ValueError(
+            "sample_rows is for a Dask collection. With X in memory, set the forest's max_samples."
+        )
+    data = model._prepare(X, y, sample_weight, groups)
+    plan = model._plan(data)
+    # As a task, and not scattered: the scheduler can then restore the table if the workers that hold it die.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        ground = client.submit(_as_is, Ground(data.matrix, data.schema.categorical, plan), pure=False)
+    forest = grow_on_sites(client, [Site(ground, None)], len(plan.bagging.seeds), model)
+    return model._adopt(data, plan, forest)
+
+
+def _as_is(ground: Ground) -> Ground:
+    return ground
+
+
+def _refuse_what_needs_all_rows(model: TreeModel, groups: Any) -> None:
+    forests = (
+        ensemble.RandomForestClassifier,
+        ensemble.RandomForestRegressor,
+        ensemble.ExtraTreesClassifier,
+        ensemble.ExtraTreesRegressor,
+    )
+    if type(model) not in forests:
+        names = ", ".join(forest.__name__ for forest in forests)
+        raise ValueError(f"{type(model).__name__} needs X in memory. A Dask collection suits {names}.")
+    needs = {
+        "oob_score": getattr(model, "oob_score", False),
+        "sampler": getattr(model, "sampler", None) is not None,
+        "groups": groups is not None,
+    }
+    for name, needed in needs.items():
+        if needed:
+            raise ValueError(f"{name} needs all the rows in one place, but X is a Dask collection.")
+
+
+def _fit_partitions(
+    client: Client, model: Any, X: Any, y: Any, sample_weight: Any, sample_rows: int | None
+) -> Fitted:
+    partitions = list_partitions(X, y, sample_weight)
+    agreed = survey(client, model, X, partitions)
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    seeds = draw_seeds(model.random_state, model.n_estimators)
+    sample_rows = int(sample_rows or affordable_rows(workers, agreed.schema.n_features))
+    sites = draw_samples(client, model, partitions, agreed, seeds, sample_rows, sorted(workers))
+    max_features = client.submit(attrgetter("plan.settings.max_features"), sites[0].ground)
+    forest = grow_on_sites(client, sites, len(seeds), model)
+    return Fitted(forest, agreed.schema, agreed.classes, agreed.n_outputs, max_features.result())
