@@ -32,8 +32,7 @@ class FrameSource:
         self.shape = frame.shape
 
     def cells(self, position: int) -> Cells:
-        series = self._frame.get_column(self._keys[position])
-        return _read_typed(series) or _read_labels(series)
+        return _read_series(self._frame.get_column(self._keys[position]))
 
     def block(self, positions: Sequence[int]) -> Any:
         if {type(self._dtypes[position]) for position in positions} in ({nw.Float32}, {nw.Float64}):
@@ -58,10 +57,11 @@ class PandasSource:
             return Coded(
                 values.categories.tolist(), values.codes, "ordered" if values.ordered else "category"
             )
-        series = nw.from_native(native, series_only=True)
-        if series.dtype == nw.Categorical:  # an Arrow dictionary
-            return _read_labels(nw.from_native(series.to_frame().to_arrow().column(0), series_only=True))
-        if typed := _read_typed(series):
+        if hasattr(native.dtype, "pyarrow_dtype"):
+            return _read_series(nw.from_native(native.array.__arrow_array__(), series_only=True))
+        if native.dtype.kind == "f":  # nullable or sparse
+            return Typed(native.to_numpy(np.float64, na_value=np.nan))
+        if typed := _read_typed(nw.from_native(native, series_only=True)):
             return typed
         try:
             codes, distinct = native.factorize()
@@ -83,6 +83,10 @@ class PandasSource:
         whole = list(positions) == list(range(self.shape[1]))
         frame = self._frame if whole else self._frame.iloc[:, positions]
         return frame.to_numpy() if dense else frame.sparse.to_coo()
+
+
+def _read_series(series: nw.Series[Any]) -> Cells:
+    return _read_typed(series) or _read_labels(series)
 
 
 def _read_typed(series: nw.Series[Any]) -> Typed | None:
@@ -112,14 +116,14 @@ def _read_labels(series: nw.Series[Any]) -> Coded:
     declared: Literal["category", "ordered"] | None = None
     distinct = None
     if dtype in (nw.Categorical, nw.Enum):
-        declared = "ordered" if nw.is_ordered_categorical(series) else "category"
+        native = series.to_native()
+        arrow = getattr(native, "type", None)  # an Arrow dictionary may be ordered, and need not hold text
+        declared = "ordered" if dtype == nw.Enum or (arrow and arrow.ordered) else "category"
         if declared == "ordered":
             distinct = series.cat.get_categories().to_list()
-        native = series.to_native()
-        values_type = getattr(getattr(native, "type", None), "value_type", None)  # Arrow's need not be text
         series = (
-            nw.from_native(native.cast(values_type), series_only=True)
-            if values_type
+            nw.from_native(native.cast(arrow.value_type), series_only=True)
+            if arrow
             else series.cast(nw.String)
         )
     if series.null_count() == len(series):
@@ -127,5 +131,6 @@ def _read_labels(series: nw.Series[Any]) -> Coded:
     if series.dtype != nw.String and distinct is None:
         return code_objects(series.to_list())._replace(declared=declared)
     distinct = distinct or series.drop_nulls().unique().to_list()
-    codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1, return_dtype=nw.Int32)
-    return Coded(distinct, codes.fill_null(-1).to_numpy(), declared)
+    places = list(range(len(distinct)))
+    codes = series.fill_null(distinct[0]).replace_strict(distinct, places, return_dtype=nw.Int32).to_numpy()
+    return Coded(distinct, np.where(series.is_null().to_numpy(), -1, codes), declared)
