@@ -21,7 +21,7 @@ NAN = np.nan
 LIBRARIES = {
     "pandas": lambda table: table.to_pandas(),
     "pandas-arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
-    "pandas-nullable": lambda table: table.to_pandas().convert_dtypes(),
+    "pandas-nullable": lambda table: table.to_pandas().convert_dtypes().astype({"bool": "boolean"}),
     "pandas-objects": lambda table: pd.DataFrame(table.to_pydict(), dtype=object),
     "polars": pl.from_arrow,
     "pyarrow": lambda table: table,
@@ -100,7 +100,9 @@ def test_supported_arrays_and_uniform_frames_are_not_copied(dtype):
             assert np.shares_memory(matrix, X) and np.shares_memory(schema.encode(given), X)
 
 
-@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.uint32, np.uint64, np.float16, ">f8", object, str])
+@pytest.mark.parametrize(
+    "dtype", [bool, np.int8, np.uint16, np.uint32, np.uint64, np.float16, ">f8", object, str]
+)
 def test_other_arrays_keep_their_values(dtype):
     matrix, schema = fit_input(np.array([[0, 1], [1, 1]]).astype(dtype))
     assert_array_equal(matrix, [[0, 1], [1, 1]])
@@ -267,6 +269,11 @@ def test_a_column_that_changed_type_is_an_error(fitted, given, shown):
         assert_array_equal(schema.encode({"c": nothing}), [[NAN]])
 
 
+def test_the_error_shows_the_cell_that_made_a_column_text():
+    with pytest.raises(ValueError, match=r"such as '\?'"):
+        encoded(schema_of(c=[1.5, 2]), c=["1.5", "?", "2"])
+
+
 def test_a_column_that_was_empty_at_fit_takes_anything():
     assert_array_equal(encoded(schema_of(a=[NAN, NAN], b=[1.0, 2.0]), a=["text"], b=[1.0]), [NAN])
 
@@ -280,6 +287,7 @@ def test_a_column_that_was_empty_at_fit_takes_anything():
         ([*map(str, range(30)), "not asked"], "'not asked'.*na_values"),
         (["3", "1,5", "2,25"], "'1,5'.*decimal=','"),
         (["1,234.50", "12"], "'1,234.50'.*thousands"),
+        (["1.5", "2.5-"], "'2.5-'.*to_numeric"),
         (["$5", "$7.20"], r"'\$5'.*to_numeric"),
         (["5%", "\u22127%"], "'5%'.*to_numeric"),
     ],
@@ -294,7 +302,13 @@ def test_numbers_read_as_text_are_refused(cells, message):
 
 @pytest.mark.parametrize(
     "labels",
-    [["0", "1", "2", "3+"], ["02134", "10001"], [*"23456789JQKA"], ["?", "Private"], ["01.02.2024", "03.02.2024"]],
+    [
+        ["0", "1", "2", "3+"],
+        ["02134", "10001"],
+        [*"23456789JQKA"],
+        ["?", "Private"],
+        ["01.02.2024", "03.02.2024"],
+    ],
 )
 def test_labels_with_digits_are_categories(labels):
     assert set(schema_of(c=labels).columns[0].labels) == set(labels)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input.cells import Cells, Coded, Typed, code_objects
+from rforest._input.values import parse_number
 from rforest._spec import Compressed
 
 CORE_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.uint8, np.int32, np.int64)))
@@ -83,15 +83,8 @@ def parse_numerals(cells: Cells) -> Cells:
     if isinstance(cells, Typed):
         return cells
     return cells._replace(
-        distinct=[_parse(cell) if isinstance(cell, str | bytes) else cell for cell in cells.distinct]
+        distinct=[parse_number(cell) if isinstance(cell, str | bytes) else cell for cell in cells.distinct]
     )
-
-
-def _parse(text: str | bytes) -> object:
-    for number in int, float:
-        with contextlib.suppress(ValueError):
-            return number(text)
-    return text
 
 
 class ArraySource:

@@ -19,6 +19,7 @@ from rforest._input.values import (
     Misread,
     fold,
     label_of,
+    parse_number,
     read_ticks,
     read_value,
     show_time,
@@ -130,7 +131,14 @@ class Column:
         return None
 
     def _encode_coded(self, cells: Coded) -> NDArray[Any]:
-        numbers = [*map(self.encode_value, cells.distinct), math.nan]
+        try:
+            numbers = [*map(self.encode_value, cells.distinct), math.nan]
+        except Misread:
+            # One "?" turns a whole column into text, and it is the value to show.
+            for value in cells.distinct:
+                if isinstance(value, str) and parse_number(value) is value:
+                    self.encode_value(value)
+            raise
         return np.array(numbers, np.float32 if self.labels else np.float64)[cells.codes]
 
     def _require(self, family: Family, plain: Any) -> None:

@@ -8,13 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from rforest._input.values import Misread
+from rforest._input.values import Misread, parse_number
 
 _SIGN = "[-+\u2212]?"
 _CURRENCY = "[$\u20ac\u00a3\u00a5\u20b9\u20a9]"
 _DIGITS = r"(?:\d{1,3}(?:[,.'\s]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+"
 _NUMERAL = re.compile(
-    rf"\s*\(?{_SIGN}(?:{_CURRENCY}\s?)?{_SIGN}(?:{_DIGITS})(?:[eE][-+]\d+)?(?:\s?(?:%|{_CURRENCY}))?\)?\s*"
+    rf"\s*\(?{_SIGN}(?:{_CURRENCY}\s?)?{_SIGN}(?:{_DIGITS})(?:[eE][-+]\d+)?(?:\s?(?:%|{_CURRENCY}))?[-)]?\s*"
 )
 _MARKER = re.compile(
     r"[\W_]*(?:n\W?a|nan|n\W?d|null|none|nil|missing|unknown|inf|\\n)?[\W_]*|#\S+", re.IGNORECASE
@@ -44,7 +44,7 @@ def refuse_numerals(labels: Sequence[str], counts: Sequence[int]) -> None:
         cause = f"cells such as {value!r:.60}"
         remedy = f"Mark those as missing, for example with pandas.read_csv(..., na_values=[{value!r:.60}])"
     elif unusual := [label for label in numerals if not label.isdigit()]:
-        value = next((label for label in unusual if "," in label), unusual[0])
+        value = max(unusual, key=lambda label: ("," in label, parse_number(label) is label))
         cause = f"how they are written, such as {value!r:.60}"
         remedy = (
             "Read it with pandas.read_csv(..., decimal=',') or thousands=','"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import numbers
 import unicodedata
@@ -126,6 +127,14 @@ def label_of(family: Family, plain: Any) -> Label:
     """The label that a value is as a category."""
     label: Label = plain if family in ("number", "text") else show_time(family, plain)
     return label
+
+
+def parse_number(text: str | bytes) -> object:
+    """The number that Python reads in the text, or else the text."""
+    for number in int, float:
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return text
 
 
 def spell(label: object) -> str:
