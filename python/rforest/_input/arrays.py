@@ -62,9 +62,9 @@ def compress(X: Any, layout: str) -> Compressed:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return Compressed(
-        np.require(matrix.data, np.float64, "CA"),
-        np.require(matrix.indices, np.int64, "CA"),
-        np.require(matrix.indptr, np.int64, "CA"),
+        np.require(matrix.data, np.float64, ["C", "A"]),
+        np.require(matrix.indices, np.int64, ["C", "A"]),
+        np.require(matrix.indptr, np.int64, ["C", "A"]),
         matrix.shape,
     )
 

@@ -139,7 +139,7 @@ class Column:
                 if isinstance(value, str) and parse_number(value) is value:
                     self.encode_value(value)
             raise
-        return np.array(numbers, np.float32 if self.labels else np.float64)[cells.codes]
+        return np.array(numbers, np.float32 if self.labels else np.float64).take(cells.codes)
 
     def _require(self, family: Family, plain: Any) -> None:
         if family not in self.holds:

@@ -61,6 +61,9 @@ class PandasSource:
             return _read_series(nw.from_native(native.array.__arrow_array__(), series_only=True))
         if native.dtype.kind == "f":  # nullable or sparse
             return Typed(native.to_numpy(np.float64, na_value=np.nan))
+        if hasattr(native.dtype, "numpy_dtype"):  # nullable integers and booleans
+            dtype = native.dtype.numpy_dtype
+            return Typed(native.to_numpy(dtype, na_value=dtype.type(0)), native.isna().to_numpy())
         if typed := _read_typed(nw.from_native(native, series_only=True)):
             return typed
         try:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from rforest._input.values import Misread, parse_number
+from rforest._input.values import Misread, fold, parse_number
 
 _SIGN = "[-+\u2212]?"
 _CURRENCY = "[$\u20ac\u00a3\u00a5\u20b9\u20a9]"
@@ -27,7 +27,7 @@ def refuse_numerals(labels: Sequence[str], counts: Sequence[int]) -> None:
     """Raises if the labels, each in `counts` rows, are better explained as numbers."""
     numerals, markers, strays, stray_rows = [], [], [], 0
     for label, count in zip(labels, counts, strict=True):
-        if _NUMERAL.fullmatch(label):
+        if _NUMERAL.fullmatch(fold(label)):
             numerals.append(label)
         elif _MARKER.fullmatch(label):
             markers.append(label)
