@@ -68,7 +68,10 @@ def test_every_kind_of_column_reads_the_same_in_every_library(library):
     assert schema.categorical == [5, 6, 7]
     for convert in LIBRARIES.values():
         assert_array_equal(schema.encode(convert(TABLE)), EXPECTED)
-        assert_array_equal(schema.encode(convert(TABLE[1:2])), EXPECTED[1:2])
+        for row in range(3):
+            assert_array_equal(schema.encode(convert(TABLE[row : row + 1])), EXPECTED[[row]])
+    many = pa.concat_tables([TABLE] * 400).combine_chunks()
+    assert_array_equal(schema.encode(LIBRARIES[library](many)), np.tile(EXPECTED, (400, 1)))
 
 
 def test_one_row_as_dict_series_or_object_array():
@@ -243,6 +246,7 @@ def test_long_ids_and_nanoseconds_stay_distinct(values):
         matrix, schema = fit_input(X)
         assert_array_equal(matrix[:, 0], range(5))
         assert_array_equal(schema.encode(X[::-1]), matrix[::-1])
+        assert_array_equal(schema.encode(X[2:3]), [[2]])
     assert_array_equal(schema.encode([{"id": value} for value in [*values, None]])[:, 0], [*range(5), NAN])
 
 

@@ -11,6 +11,9 @@ import numpy as np
 from rforest._input.cells import Cells, Coded, Typed, code_objects
 from rforest._input.values import Misread
 
+# Python numbers this many labels in less time than a query takes to start.
+_FEW_ROWS = 1000
+
 
 def open_frame(X: Any) -> PandasSource | FrameSource:
     return PandasSource(X) if nw.dependencies.is_pandas_like_dataframe(X) else FrameSource(X)
@@ -64,8 +67,8 @@ class PandasSource:
         if hasattr(native.dtype, "numpy_dtype"):  # nullable integers and booleans
             dtype = native.dtype.numpy_dtype
             return Typed(native.to_numpy(dtype, na_value=dtype.type(0)), native.isna().to_numpy())
-        if typed := _read_typed(nw.from_native(native, series_only=True)):
-            return typed
+        if native.dtype.kind == "M":  # with a time zone
+            return _read_series(nw.from_native(native, series_only=True))
         try:
             codes, distinct = native.factorize()
         except (TypeError, NotImplementedError):
@@ -131,7 +134,7 @@ def _read_labels(series: nw.Series[Any]) -> Coded:
         )
     if series.null_count() == len(series):
         return Coded(distinct or [], np.full(len(series), -1), declared)
-    if series.dtype != nw.String and distinct is None:
+    if distinct is None and (series.dtype != nw.String or len(series) <= _FEW_ROWS):
         return code_objects(series.to_list())._replace(declared=declared)
     distinct = distinct or series.drop_nulls().unique().to_list()
     places = list(range(len(distinct)))

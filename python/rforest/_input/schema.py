@@ -99,6 +99,8 @@ class Schema:
             return np.array([self._encode_record(row) for row in X], np.float64)
         elif hasattr(X, "iloc") and X.ndim == 1 and (self.names or len(X) == self.n_features):
             return self._encode_row(X.index.tolist(), X.tolist())
+        elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
+            return self._encode_row(X.columns.tolist(), X.to_numpy(object)[0].tolist())
         return self._encode_source(open_source(X))
 
     def _encode_source(self, source: Source) -> Matrix:
