@@ -52,7 +52,11 @@ impl Shared {
     }
 }
 
-impl Pulse<'_> {
+impl<'a> Pulse<'a> {
+    fn new(shared: &'a Shared, poll: Option<Poll<'a>>) -> Self {
+        Self { shared, poll, work: Cell::new(0), polled: Cell::new(None) }
+    }
+
     /// Reports work done, and fails once the run has been stopped. Long jobs call it as they go.
     #[inline]
     pub fn tick(&self, work: usize) -> Result<()> {
@@ -101,18 +105,17 @@ impl<'a> Runner<'a> {
         let helpers = self.threads_for(work).min(items.len()).saturating_sub(1);
         let work_per_item = work / items.len().max(1);
         let (items, shared) = (Mutex::new(items), Shared::default());
-        let pulse = |poll| Pulse { shared: &shared, poll, work: Cell::new(0), polled: Cell::new(None) };
         let next = || items.lock().ok()?.next().filter(|_| !shared.stop.load(Relaxed));
         let drain = |pulse: &Pulse| {
             let mut scratch = Scratch::default();
             while let Some(item) = next() {
                 match job(&mut scratch, item, pulse).and_then(|()| pulse.tick(work_per_item)) {
-                    Ok(()) => drop(shared.finished.fetch_add(1, Relaxed)),
+                    Ok(()) => _ = shared.finished.fetch_add(1, Relaxed),
                     Err(error) => shared.fail(error),
                 }
             }
         };
-        let caller = pulse(Some(self.poll));
+        let caller = Pulse::new(&shared, Some(self.poll));
         if helpers == 0 {
             drain(&caller);
         } else {
@@ -121,7 +124,7 @@ impl<'a> Runner<'a> {
                 for working in std::iter::repeat_n(working, helpers) {
                     let (drain, shared) = (&drain, &shared);
                     scope.spawn(move |_| {
-                        drain(&Pulse { shared, poll: None, work: Cell::new(0), polled: Cell::new(None) });
+                        drain(&Pulse::new(shared, None));
                         drop(working);
                     });
                 }
@@ -133,6 +136,11 @@ impl<'a> Runner<'a> {
             });
         }
         shared.error.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+    }
+
+    /// Runs one job on the calling thread.
+    pub fn once<Output>(&self, job: impl FnOnce(&Pulse) -> Result<Output>) -> Result<Output> {
+        job(&Pulse::new(&Shared::default(), Some(self.poll)))
     }
 
     /// Like [`Self::for_each`] over `0..count`, with the results in order.
@@ -172,11 +180,17 @@ fn pool(threads: usize) -> Result<Rc<ThreadPool>> {
     thread_local!(static POOL: RefCell<Option<OwnedPool>> = const { RefCell::new(None) });
     POOL.with_borrow_mut(|slot| {
         let process = std::process::id();
-        if let Some(owned) = slot.as_ref().filter(|owned| owned.process == process && owned.pool.current_num_threads() >= threads) {
+        if let Some(owned) = slot
+            .as_ref()
+            .filter(|owned| owned.process == process && owned.pool.current_num_threads() >= threads)
+        {
             return Ok(Rc::clone(&owned.pool));
         }
         let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(1 << 20);
-        let pool = builder.thread_name(|index| format!("rforest-{index}")).build().map_err(|_| Error::OutOfMemory)?;
+        let pool = builder
+            .thread_name(|index| format!("rforest-{index}"))
+            .build()
+            .map_err(|_| Error::OutOfMemory)?;
         Ok(Rc::clone(&slot.insert(OwnedPool { process, pool: Rc::new(pool) }).pool))
     })
 }

@@ -10,12 +10,22 @@ pub struct Share {
     pub value: f64,
 }
 
+impl Share {
+    /// Replaces `shares` with the entries of a dense vector that are not zero.
+    pub fn collect_non_zero(values: impl Iterator<Item = f64>, shares: &mut Vec<Self>) {
+        shares.clear();
+        shares.extend(
+            values.zip(0..).filter(|&(value, _)| value != 0.0).map(|(value, index)| Self { index, value }),
+        );
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaves {
     /// Distinct training rows.
     pub rows: Vec<u32>,
     pub weights: Vec<f64>,
-    /// Empty when every leaf is pure.
+    /// Empty when every leaf is pure, and when they follow from the class fractions.
     pub impurities: Vec<f64>,
     pub values: Values,
 }
@@ -37,7 +47,10 @@ impl Leaves {
 
     pub(super) fn check(&self, count: usize, width: usize) -> Result<()> {
         let impurities = self.impurities.is_empty() || self.impurities.len() == count;
-        ensure!(self.rows.len() == count && self.weights.len() == count && impurities, "a tree needs statistics for each leaf");
+        ensure!(
+            self.rows.len() == count && self.weights.len() == count && impurities,
+            "a tree needs statistics for each leaf"
+        );
         ensure!(self.weights.iter().all(|&weight| weight > 0.0), "a leaf has no weight");
         let sound = match &self.values {
             Values::Dense(values) => Some(values.len()) == count.checked_mul(width),
@@ -56,7 +69,11 @@ impl Leaves {
 
 impl Values {
     /// Stores the leaves densely when that takes little more room, since it then predicts without a branch.
-    pub(super) fn new<'a>(leaves: impl ExactSizeIterator<Item = &'a [Share]> + Clone, width: usize, classify: bool) -> Result<Self> {
+    pub(super) fn new<'a>(
+        leaves: impl ExactSizeIterator<Item = &'a [Share]> + Clone,
+        width: usize,
+        classify: bool,
+    ) -> Result<Self> {
         let is_pure = |leaf: &[Share]| leaf.len() == 1 && leaf[0].value == 1.0;
         let mixed = leaves.clone().filter(|leaf| !is_pure(leaf));
         let (mixed, entries) = mixed.fold((0, 0), |(count, entries), leaf| (count + 1, entries + leaf.len()));
@@ -69,7 +86,8 @@ impl Values {
             return Ok(Self::Dense(values));
         }
         ensure!(entries <= u32::MAX as usize, "a tree holds over {} class fractions", u32::MAX);
-        let (mut votes, mut starts, mut shares) = (with_room(leaves.len())?, with_room(mixed + 1)?, with_room(entries)?);
+        let (mut votes, mut starts, mut shares) =
+            (with_room(leaves.len())?, with_room(mixed + 1)?, with_room(entries)?);
         starts.push(0);
         for leaf in leaves {
             if is_pure(leaf) {
@@ -87,7 +105,10 @@ impl Values {
     #[inline(always)]
     pub fn for_each(&self, leaf: usize, width: usize, mut visit: impl FnMut(usize, f64)) {
         match self {
-            Self::Dense(values) => values[leaf * width..][..width].iter().enumerate().for_each(|(index, &value)| visit(index, value)),
+            Self::Dense(values) => values[leaf * width..][..width]
+                .iter()
+                .enumerate()
+                .for_each(|(index, &value)| visit(index, value)),
             Self::Sparse { votes, starts, shares } => match (votes[leaf] as usize).checked_sub(width) {
                 None => visit(votes[leaf] as usize, 1.0),
                 Some(mixed) => {

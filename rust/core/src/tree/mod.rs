@@ -9,8 +9,10 @@ mod leaves;
 mod nodes;
 mod split;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+pub use compact::Compaction;
+pub use expand::NodeIds;
 pub use leaves::{Leaves, Share, Values};
 pub use nodes::{Branch, Node, Nodes};
 pub use split::{Link, Split};
@@ -103,8 +105,10 @@ pub struct TreeParts {
 pub struct Tree {
     parts: TreeParts,
     shape: Arc<Shape>,
+    width: usize,
     depth: usize,
     has_fine_splits: bool,
+    node_ids: OnceLock<NodeIds>,
 }
 
 impl Tree {
@@ -113,8 +117,15 @@ impl Tree {
         let columns = shape.features + parts.orders.len();
         ensure!(shape.features <= MAX_COLUMNS, "a tree has over {MAX_COLUMNS} features");
         ensure!(parts.thresholds.len() == count, "a tree needs one threshold for each split");
-        ensure!(parts.splits.iter().all(|split| split.column() < columns), "a split names an unknown feature");
-        let mut named = parts.orders.iter().map(|order| order.feature).chain(parts.importances.iter().map(|share| share.index));
+        ensure!(
+            parts.splits.iter().all(|split| split.column() < columns),
+            "a split names an unknown feature"
+        );
+        let mut named = parts
+            .orders
+            .iter()
+            .map(|order| order.feature)
+            .chain(parts.importances.iter().map(|share| share.index));
         ensure!(named.all(|feature| (feature as usize) < shape.features), "a tree names an unknown feature");
         if let Some(SplitStatistics { impurities, values }) = &parts.split_statistics {
             let complete = impurities.len() == count && Some(values.len()) == count.checked_mul(width);
@@ -123,7 +134,7 @@ impl Tree {
         parts.leaves.check(count + 1, width)?;
         let depth = checked_depth(&parts.splits)?;
         let has_fine_splits = parts.splits.iter().any(|split| split.is_fine());
-        Ok(Self { parts, shape, depth, has_fine_splits })
+        Ok(Self { parts, shape, width, depth, has_fine_splits, node_ids: OnceLock::new() })
     }
 
     pub fn parts(&self) -> &TreeParts {
@@ -132,6 +143,11 @@ impl Tree {
 
     pub fn shape(&self) -> &Arc<Shape> {
         &self.shape
+    }
+
+    /// The length of a value.
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     pub fn depth(&self) -> usize {
@@ -159,10 +175,16 @@ impl Tree {
 
     /// Whether a row with this value of the split's feature goes right.
     #[inline]
-    pub fn goes_right(&self, index: usize, value: f64) -> bool {
+    pub fn goes_right(&self, split: usize, value: f64) -> bool {
+        self.rounded_goes_right(split, value as f32, || value)
+    }
+
+    /// The same for a rounded value; the full one is seldom needed.
+    #[inline(always)]
+    pub fn rounded_goes_right(&self, index: usize, value: f32, in_full: impl FnOnce() -> f64) -> bool {
         let split = &self.parts.splits[index];
-        let rounded = self.order(split.column()).map_or(value as f32, |order| order.place(value as f32));
-        split.goes_right(rounded, || value > self.parts.thresholds[index])
+        let value = self.order(split.column()).map_or(value, |order| order.place(value));
+        split.goes_right(value, || in_full() > self.parts.thresholds[index])
     }
 
     #[inline]

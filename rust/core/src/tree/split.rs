@@ -22,6 +22,12 @@ impl Link {
         self.0 & Self::LEAF != 0
     }
 
+    /// The index, if this is known not to be a leaf.
+    #[inline]
+    pub(crate) fn raw(self) -> usize {
+        self.0 as usize
+    }
+
     #[inline]
     pub fn index(self) -> usize {
         (self.0 & !Self::LEAF) as usize

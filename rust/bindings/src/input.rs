@@ -1,0 +1,149 @@
+//! Borrows Python's arrays, and reads the records of `rforest._spec`.
+
+use numpy::{Element, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use rforest_core::error::collected;
+use rforest_core::{self as core, Draw};
+
+use crate::call::to_python;
+
+pub enum Matrix<'py> {
+    F32(PyReadonlyArray2<'py, f32>),
+    F64(PyReadonlyArray2<'py, f64>),
+    U8(PyReadonlyArray2<'py, u8>),
+    I32(PyReadonlyArray2<'py, i32>),
+    I64(PyReadonlyArray2<'py, i64>),
+    Sparse(Compressed<'py>),
+}
+
+#[derive(FromPyObject)]
+pub struct Compressed<'py> {
+    data: PyReadonlyArray1<'py, f64>,
+    indices: PyReadonlyArray1<'py, i64>,
+    indptr: PyReadonlyArray1<'py, i64>,
+    shape: (usize, usize),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
+    type Error = PyErr;
+
+    // Not derived: that would build an exception for every type that does not match.
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        fn dense<'py, T: Element>(object: &Bound<'py, PyAny>) -> Option<PyReadonlyArray2<'py, T>> {
+            object.cast::<PyArray2<T>>().ok()?.try_readonly().ok()
+        }
+        let found = (dense(&object).map(Self::F64))
+            .or_else(|| dense(&object).map(Self::F32))
+            .or_else(|| dense(&object).map(Self::I64))
+            .or_else(|| dense(&object).map(Self::I32))
+            .or_else(|| dense(&object).map(Self::U8));
+        found.map_or_else(|| object.extract().map(Self::Sparse), Ok)
+    }
+}
+
+impl Matrix<'_> {
+    pub fn view(&self) -> PyResult<core::Matrix<'_>> {
+        Ok(match self {
+            Self::F32(array) => core::Matrix::F32(array.as_array()),
+            Self::F64(array) => core::Matrix::F64(array.as_array()),
+            Self::U8(array) => core::Matrix::U8(array.as_array()),
+            Self::I32(array) => core::Matrix::I32(array.as_array()),
+            Self::I64(array) => core::Matrix::I64(array.as_array()),
+            Self::Sparse(Compressed { data, indices, indptr, shape }) => {
+                core::Matrix::Sparse(core::Compressed {
+                    data: data.as_slice()?,
+                    indices: indices.as_slice()?,
+                    indptr: indptr.as_slice()?,
+                    shape: *shape,
+                })
+            }
+        })
+    }
+}
+
+/// A copy, so that Python cannot change what has been checked.
+pub fn copied<T: Element + Copy, D: numpy::ndarray::Dimension>(
+    array: &numpy::PyReadonlyArray<T, D>,
+) -> PyResult<Vec<T>> {
+    let view = array.as_array();
+    match view.as_slice() {
+        Some(items) => collected(items.iter().copied()),
+        None => collected(view.iter().copied()),
+    }
+    .map_err(to_python)
+}
+
+/// Row numbers. One out of range stays so, for the core to refuse.
+pub fn rows(array: &PyReadonlyArray1<i64>) -> PyResult<Vec<u32>> {
+    collected(array.as_array().iter().map(|&row| u32::try_from(row).unwrap_or(u32::MAX))).map_err(to_python)
+}
+
+#[derive(FromPyObject)]
+pub struct Settings {
+    criterion: String,
+    random_cuts: bool,
+    max_features: usize,
+    max_depth: Option<usize>,
+    max_leaf_nodes: Option<usize>,
+    min_samples_split: usize,
+    min_samples_leaf: usize,
+    min_weight_fraction_leaf: f64,
+    min_impurity_decrease: f64,
+    ccp_alpha: f64,
+    monotonic: Option<Vec<i8>>,
+}
+
+impl Settings {
+    pub fn to_core(&self) -> PyResult<core::Settings> {
+        Ok(core::Settings {
+            criterion: self.criterion.parse().map_err(to_python)?,
+            random_cuts: self.random_cuts,
+            max_features: self.max_features,
+            max_depth: self.max_depth,
+            max_leaf_nodes: self.max_leaf_nodes,
+            min_samples_split: self.min_samples_split,
+            min_samples_leaf: self.min_samples_leaf,
+            min_weight_fraction_leaf: self.min_weight_fraction_leaf,
+            min_impurity_decrease: self.min_impurity_decrease,
+            ccp_alpha: self.ccp_alpha,
+            monotonic: self.monotonic.clone(),
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Bagging<'py> {
+    kind: String,
+    n_rows: usize,
+    seeds: PyReadonlyArray1<'py, u32>,
+    size: usize,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    balance_classes: bool,
+    train: Option<Vec<PyReadonlyArray1<'py, i64>>>,
+    test: Option<Vec<PyReadonlyArray1<'py, i64>>>,
+}
+
+impl Bagging<'_> {
+    pub fn to_core(&self) -> PyResult<core::Bagging> {
+        let sets = |sets: &Option<Vec<_>>| {
+            sets.as_ref().map(|sets| sets.iter().map(rows).collect::<PyResult<Vec<_>>>()).transpose()
+        };
+        let draw = match self.kind.as_str() {
+            "single" => Draw::Single,
+            "all" => Draw::All,
+            "bootstrap" => Draw::Bootstrap(self.size),
+            "subsample" => Draw::Subsample(self.size),
+            "given" => Draw::Given { train: sets(&self.train)?.unwrap_or_default(), test: sets(&self.test)? },
+            kind => return Err(PyValueError::new_err(format!("there is no kind of bagging {kind:?}"))),
+        };
+        let weights = self.weights.as_ref().map(copied).transpose()?;
+        Ok(core::Bagging {
+            draw,
+            rows: self.n_rows,
+            seeds: copied(&self.seeds)?,
+            weights,
+            balance_classes: self.balance_classes,
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! The `rforest._core` module: borrows buffers, releases the GIL, maps errors and polls for Ctrl-C.
+
+mod arrays;
+mod call;
+mod forest;
+mod input;
+mod train;
+
+use pyo3::prelude::*;
+
+/// Cores within the CPU affinity and cgroup quota.
+#[pyfunction]
+fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+#[pyfunction]
+fn instruction_sets() -> Vec<&'static str> {
+    rforest_core::simd::instruction_sets()
+}
+
+#[pyfunction]
+#[pyo3(signature = (instruction_set=None, strategy=None))]
+fn force(instruction_set: Option<&str>, strategy: Option<&str>) -> PyResult<()> {
+    rforest_core::simd::force(instruction_set)
+        .and(rforest_core::split::force(strategy))
+        .map_err(call::to_python)
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<forest::Forest>()?;
+    module.add_class::<train::Table>()?;
+    module.add_function(wrap_pyfunction!(force, module)?)?;
+    module.add_function(wrap_pyfunction!(instruction_sets, module)?)?;
+    module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(train::bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
+    module.add_function(wrap_pyfunction!(train::grow, module)?)?;
+    Ok(())
+}

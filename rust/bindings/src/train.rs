@@ -1,0 +1,112 @@
+//! Ranking, sampling and growth.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use rforest_core::error::collected;
+use rforest_core::random::NumpyRandom;
+use rforest_core::{self as core, Targets};
+
+use crate::call::{run, run_reporting, to_python};
+use crate::forest::Forest;
+use crate::input::{Bagging, Matrix, Settings, copied, rows};
+
+#[pyclass(frozen, module = "rforest._core")]
+pub struct Table(pub core::Table);
+
+#[pymethods]
+impl Table {
+    #[new]
+    #[allow(non_snake_case)]
+    fn new(py: Python, X: Matrix, categorical: Vec<usize>, threads: usize) -> PyResult<Self> {
+        let matrix = X.view()?;
+        run(py, threads, |runner| core::Table::new(&matrix, &categorical, runner)).map(Self)
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Task<'py> {
+    table: Bound<'py, Table>,
+    targets: Bound<'py, PyAny>,
+    n_classes: Option<Vec<usize>>,
+    settings: Settings,
+    bagging: Bagging<'py>,
+    rows: Option<PyReadonlyArray1<'py, i64>>,
+    leaf_budgets: Option<Vec<usize>>,
+}
+
+enum OwnedTargets<'a> {
+    Classes(Vec<i32>, &'a [usize]),
+    Numbers(Vec<f64>, usize),
+}
+
+impl Task<'_> {
+    fn targets(&self) -> PyResult<OwnedTargets<'_>> {
+        if let Some(sizes) = &self.n_classes {
+            return Ok(OwnedTargets::Classes(
+                copied(&self.targets.extract::<PyReadonlyArray2<i32>>()?)?,
+                sizes,
+            ));
+        }
+        let numbers = self.targets.extract::<PyReadonlyArray2<f64>>()?;
+        Ok(OwnedTargets::Numbers(copied(&numbers)?, numbers.shape()[1]))
+    }
+
+    fn to_core<'a>(&'a self, targets: &'a OwnedTargets) -> PyResult<core::Task<'a>> {
+        Ok(core::Task {
+            table: &self.table.get().0,
+            targets: match targets {
+                OwnedTargets::Classes(classes, sizes) => Targets::Classes(classes, sizes),
+                OwnedTargets::Numbers(numbers, outputs) => Targets::Numbers(numbers, *outputs),
+            },
+            settings: self.settings.to_core()?,
+            bagging: self.bagging.to_core()?,
+            rows: self.rows.as_ref().map(rows).transpose()?,
+            leaf_budgets: self.leaf_budgets.clone(),
+        })
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (tasks, threads, progress=None))]
+pub fn grow(
+    py: Python,
+    tasks: Vec<Task>,
+    threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Vec<Vec<Forest>>> {
+    let targets = tasks.iter().map(Task::targets).collect::<PyResult<Vec<_>>>()?;
+    let tasks = tasks
+        .iter()
+        .zip(&targets)
+        .map(|(task, targets)| task.to_core(targets))
+        .collect::<PyResult<Vec<_>>>()?;
+    let unreported = AtomicUsize::new(tasks.iter().map(|task| task.bagging.seeds.len()).sum());
+    let report = |py: Python, finished: usize| {
+        unreported.fetch_sub(finished, Relaxed);
+        progress.as_ref().map_or(Ok(()), |progress| progress.call1(py, (finished,)).map(drop))
+    };
+    let forests = run_reporting(py, threads, report, |runner| core::forest::grow(&tasks, runner))?;
+    report(py, unreported.load(Relaxed))?;
+    Ok(forests.into_iter().map(|forests| forests.into_iter().map(Forest).collect()).collect())
+}
+
+#[pyfunction]
+pub fn draw_seeds(py: Python<'_>, seed: u32, count: usize) -> PyResult<Bound<'_, PyArray1<u32>>> {
+    let mut random = NumpyRandom::new(seed);
+    Ok(collected((0..count).map(|_| random.seed())).map_err(to_python)?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn bag_rows<'py>(py: Python<'py>, bagging: Bagging, tree: usize) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let bagging = bagging.to_core()?;
+    if tree >= bagging.seeds.len() {
+        return Err(PyIndexError::new_err(format!("there is no tree {tree}")));
+    }
+    let rows = run(py, 1, |runner| {
+        runner.once(|pulse| collected(bagging.bags()?.rows(tree, pulse)?.into_iter().map(i64::from)))
+    })?;
+    Ok(rows.into_pyarray(py))
+}

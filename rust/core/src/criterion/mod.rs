@@ -1,0 +1,135 @@
+//! What a side of a cut accumulates, and its exact score.
+//!
+//! Every sum here is a sum of whole numbers below 2⁵³, so it does not depend on the order of the rows.
+//! Two cuts that part the rows alike therefore score the same bits, whichever strategy found them.
+//!
+//! A criterion over class counts implements [`classes::Impurity`], one over sums of targets implements
+//! [`sums::Deviance`], and any other implements [`Criterion`] itself.
+
+mod absolute_error;
+mod classes;
+mod entropy;
+mod gini;
+mod poisson;
+mod sketch;
+mod squared_error;
+mod sums;
+
+use std::str::FromStr;
+
+pub(crate) use absolute_error::AbsoluteError;
+pub(crate) use sketch::{Gain, Sketch};
+
+use self::classes::Impurity;
+use self::sums::Deviance;
+use crate::data::Rows;
+use crate::sort::Keyed;
+use crate::tree::{Shape, Share};
+use crate::{Error, Result};
+
+pub(crate) type Gini = classes::ClassCounts<gini::Gini>;
+pub(crate) type Entropy = classes::ClassCounts<entropy::Entropy>;
+pub(crate) type SquaredError = sums::TargetSums<squared_error::SquaredError>;
+pub(crate) type Poisson = sums::TargetSums<poisson::Poisson>;
+
+/// Holds one node, and one cut through it: the rows *taken* are its left side.
+pub(crate) trait Criterion: Default {
+    fn load(&mut self, rows: &Rows) -> Result<()>;
+    fn weight(&self) -> f64;
+    fn is_pure(&self) -> bool;
+    fn impurity(&self) -> f64;
+    /// Appends the node's prediction.
+    fn value(&self, shares: &mut Vec<Share>);
+
+    /// Describes the node to the vector screens, if they can handle this criterion.
+    fn sketch(&self, _rows: &Rows, _sketch: &mut Sketch) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Starts over with an empty left side, or with every row on it.
+    fn reset(&mut self, take_all: bool);
+    /// Starts over with the rows whose rank is at most `cut`.
+    fn take_up_to(&mut self, rows: &Rows, ranks: &[i32], cut: i32);
+    /// Moves a row to the left side, or with a `sign` of -1 back to the right.
+    fn shift(&mut self, rows: &Rows, row: usize, sign: f64);
+
+    /// Starts over with every row but these.
+    fn take_all_but(&mut self, rows: &Rows, entries: &[Keyed]) {
+        self.reset(true);
+        entries.iter().for_each(|entry| self.shift(rows, entry.row(), -1.0));
+    }
+
+    fn left_weight(&self) -> f64;
+    /// Orders the cuts of this node: higher is better, and minus infinity is not allowed.
+    fn score(&self) -> f64;
+    /// The node's impurity less the weighted mean of its sides'.
+    fn decrease(&self) -> f64;
+    /// The first number of each side's prediction, which monotonic constraints look at.
+    fn centres(&self) -> [f64; 2];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CriterionKind {
+    Gini,
+    Entropy,
+    SquaredError,
+    AbsoluteError,
+    Poisson,
+}
+
+impl CriterionKind {
+    pub const ALL: [Self; 5] =
+        [Self::Gini, Self::Entropy, Self::SquaredError, Self::AbsoluteError, Self::Poisson];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gini => "gini",
+            Self::Entropy => "entropy",
+            Self::SquaredError => "squared_error",
+            Self::AbsoluteError => "absolute_error",
+            Self::Poisson => "poisson",
+        }
+    }
+
+    pub fn classifies(self) -> bool {
+        matches!(self, Self::Gini | Self::Entropy)
+    }
+
+    /// Whether a node predicts the weighted mean of its children's predictions.
+    pub(crate) fn predicts_means(self) -> bool {
+        self != Self::AbsoluteError
+    }
+
+    /// An impurity after the targets are multiplied by `factor`.
+    pub(crate) fn rescale(self, impurity: f64, factor: f64) -> f64 {
+        if self == Self::SquaredError { impurity * factor * factor } else { impurity * factor }
+    }
+
+    /// The impurity of a node with these class weights.
+    pub(crate) fn class_impurity(self, shape: &Shape, counts: &[f64], weight: f64) -> f64 {
+        let outputs = shape.output_ranges().map(|range| counts[range].iter().copied());
+        if self == Self::Gini {
+            gini::Gini::of(outputs, weight)
+        } else {
+            entropy::Entropy::of(outputs, weight)
+        }
+    }
+
+    /// The loss for each unit of weight that rows with this mean suffer from predicting `other`.
+    pub(crate) fn divergence(self, mean: f64, other: f64) -> f64 {
+        if self == Self::Poisson {
+            poisson::Poisson::divergence(mean, other)
+        } else {
+            squared_error::SquaredError::divergence(mean, other)
+        }
+    }
+}
+
+impl FromStr for CriterionKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let kind = Self::ALL.into_iter().find(|kind| kind.name() == name);
+        kind.ok_or_else(|| Error::Invalid(format!("there is no criterion {name:?}")))
+    }
+}

@@ -1,0 +1,35 @@
+//! Squared error: a node's impurity is the variance of its targets.
+
+use super::Sketch;
+use super::sums::{Deviance, GridTargets};
+use crate::Result;
+use crate::data::Rows;
+
+#[derive(Default)]
+pub(crate) struct SquaredError;
+
+impl Deviance for SquaredError {
+    const SHIFTS: bool = true;
+
+    fn divergence(mean: f64, other: f64) -> f64 {
+        (mean - other).powi(2)
+    }
+
+    /// The drop in squared error times the node's weight. It has a single division, so that equally good
+    /// cuts of small whole numbers tie exactly.
+    #[inline]
+    fn score(sums: [f64; 2], weights: [f64; 2]) -> f64 {
+        (sums[0] * weights[1] - sums[1] * weights[0]).powi(2) / (weights[0] * weights[1])
+    }
+
+    #[inline]
+    fn impurity(node: &GridTargets, _: &Rows, output: usize) -> f64 {
+        let (output, unit) = (&node.outputs[output], (node.weight * node.scale).recip());
+        (output.squares * node.weight - output.total.powi(2)).max(0.0) * unit * unit
+    }
+
+    #[inline]
+    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<()> {
+        sketch.of_residuals(rows, node)
+    }
+}

@@ -1,0 +1,257 @@
+//! Sums of targets on each side of a cut, for any criterion whose leaves predict the mean.
+//!
+//! Each node measures its targets from their own minimum and scales them to fill 51 bits. A large offset
+//! or a tiny unit then costs no precision, and the sums are exact.
+
+use std::marker::PhantomData;
+
+use super::{Criterion, Sketch};
+use crate::data::{GRID, Rows};
+use crate::error::{Result, lengthen};
+use crate::simd::*;
+use crate::tree::Share;
+
+pub(crate) trait Deviance: Default {
+    /// Whether adding a constant to the targets changes nothing. If not, they are measured from zero.
+    const SHIFTS: bool;
+
+    /// The loss for each unit of weight that rows with this mean suffer from predicting `other`.
+    fn divergence(mean: f64, other: f64) -> f64;
+    /// One output's part of the score, from the sums and the weights of the left and the right side.
+    fn score(sums: [f64; 2], weights: [f64; 2]) -> f64;
+    fn impurity(node: &GridTargets, rows: &Rows, output: usize) -> f64;
+    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<()>;
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub low: f64,
+    pub high: f64,
+    pub origin: f64,
+    /// For each row, `weight * (target - origin) * scale`, rounded; zero past the last row.
+    pub masses: Vec<f64>,
+    pub total: f64,
+    /// The sum of `weight * ((target - origin) * scale)²`.
+    pub squares: f64,
+    pub mean: f64,
+}
+
+/// The targets of one node as whole numbers.
+#[derive(Default)]
+pub(crate) struct GridTargets {
+    pub outputs: Vec<Output>,
+    pub weight: f64,
+    /// A power of two, the same for all outputs.
+    pub scale: f64,
+    pub is_pure: bool,
+}
+
+impl GridTargets {
+    #[inline]
+    pub fn load(&mut self, rows: &Rows, from_minimum: bool) -> Result<()> {
+        self.outputs.resize_with(rows.outputs(), Output::default);
+        if rows.len == 1 {
+            (self.weight, self.is_pure) = (rows.weight(0), true);
+            self.outputs
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, output)| output.mean = rows.numbers(index)[0]);
+            return Ok(());
+        }
+        self.outputs.iter_mut().try_for_each(|output| lengthen(&mut output.masses, room(rows.len)))?;
+        vectorized!(rows.level, load(self, rows, from_minimum));
+        Ok(())
+    }
+}
+
+#[simd]
+fn load<S: Simd>(simd: S, node: &mut GridTargets, rows: &Rows, from_minimum: bool) {
+    node.weight = rows.weigh(
+        simd,
+        0..rows.len,
+        #[inline(always)]
+        |_| Mask::splat(simd, true),
+    );
+    node.is_pure = true;
+    let mut reach = 0.0_f64;
+    for (index, output) in node.outputs.iter_mut().enumerate() {
+        let targets = rows.numbers(index);
+        let (mut low, mut high) = (Doubles::splat(simd, targets[0]), Doubles::splat(simd, targets[0]));
+        for (vector, values) in vectors(targets, rows.len).iter().enumerate() {
+            let values = select_doubles(
+                first_lanes(simd, rows.len - vector * LANES),
+                doubles(simd, values),
+                targets[0],
+            );
+            (low, high) = (low.min(values), high.max(values));
+        }
+        // Adding zero turns -0 into 0, which instruction sets order differently.
+        (output.low, output.high) = (low.reduce_min() + 0.0, high.reduce_max() + 0.0);
+        (output.origin, output.mean) = (if from_minimum { output.low } else { 0.0 }, output.low);
+        node.is_pure &= output.low == output.high;
+        reach = reach.max(output.high - output.origin);
+    }
+    if node.is_pure {
+        return;
+    }
+    node.scale = normalizer(reach.max(1e-250)) * (normalizer(node.weight) * GRID);
+    for (index, output) in node.outputs.iter_mut().enumerate() {
+        let (mut total, mut squares) = (Doubles::splat(simd, 0.0), Doubles::splat(simd, 0.0));
+        let targets = vectors(rows.numbers(index), rows.len);
+        for (vector, (targets, masses)) in
+            targets.iter().zip(vectors_mut(&mut output.masses, rows.len)).enumerate()
+        {
+            let live = first_lanes(simd, rows.len - vector * LANES);
+            let weights = rows.weights(simd, vector * LANES, live);
+            let heights = select_doubles(live, doubles(simd, targets) - output.origin, 0.0) * node.scale;
+            // Rounding before the product keeps equal targets equal under different counts.
+            let mut rounded =
+                if rows.counts.is_some() { round(heights) * weights } else { round(heights * weights) };
+            if !from_minimum {
+                // Whether a side sums to zero matters then, so no positive target may round to it.
+                rounded = heights.simd_gt(0.0).select(rounded.max(1.0), rounded);
+            }
+            total += rounded;
+            squares += rounded * heights;
+            rounded.store_array(masses);
+        }
+        (output.total, output.squares) = (ordered_sum(total), ordered_sum(squares));
+        if output.low < output.high {
+            output.mean = output.origin + output.total / (node.weight * node.scale);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct TargetSums<D> {
+    node: GridTargets,
+    impurity: f64,
+    left: Vec<f64>,
+    left_weight: f64,
+    deviance: PhantomData<D>,
+}
+
+impl<D> TargetSums<D> {
+    #[inline]
+    fn weights(&self) -> [f64; 2] {
+        [self.left_weight, self.node.weight - self.left_weight]
+    }
+
+    fn means(&self, index: usize) -> [f64; 2] {
+        let (output, left, weights) = (&self.node.outputs[index], self.left[index], self.weights());
+        [left / weights[0], (output.total - left) / weights[1]]
+            .map(|mean| output.origin + mean / self.node.scale)
+    }
+}
+
+impl<D: Deviance> Criterion for TargetSums<D> {
+    #[inline]
+    fn load(&mut self, rows: &Rows) -> Result<()> {
+        self.node.load(rows, D::SHIFTS)?;
+        self.impurity = 0.0;
+        if !self.node.is_pure {
+            let outputs = rows.outputs();
+            self.left.resize(outputs, 0.0);
+            self.impurity = (0..outputs).map(|output| D::impurity(&self.node, rows, output)).sum::<f64>()
+                / outputs as f64;
+        }
+        Ok(())
+    }
+
+    fn weight(&self) -> f64 {
+        self.node.weight
+    }
+
+    fn is_pure(&self) -> bool {
+        self.node.is_pure
+    }
+
+    fn impurity(&self) -> f64 {
+        self.impurity
+    }
+
+    #[inline]
+    fn value(&self, shares: &mut Vec<Share>) {
+        shares.extend(
+            self.node.outputs.iter().zip(0..).map(|(output, index)| Share { index, value: output.mean }),
+        );
+    }
+
+    #[inline]
+    fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
+        D::sketch(&self.node, rows, sketch).map(|()| true)
+    }
+
+    #[inline]
+    fn reset(&mut self, take_all: bool) {
+        self.left_weight = self.node.weight * f64::from(take_all);
+        self.left
+            .iter_mut()
+            .zip(&self.node.outputs)
+            .for_each(|(left, output)| *left = output.total * f64::from(take_all));
+    }
+
+    #[inline]
+    fn take_up_to(&mut self, rows: &Rows, ranks: &[i32], cut: i32) {
+        self.left_weight = vectorized!(rows.level, sum_up_to(&self.node, rows, ranks, cut, &mut self.left));
+    }
+
+    #[inline]
+    fn shift(&mut self, rows: &Rows, row: usize, sign: f64) {
+        self.left_weight += sign * rows.weight(row);
+        self.left
+            .iter_mut()
+            .zip(&self.node.outputs)
+            .for_each(|(left, output)| *left += sign * output.masses[row]);
+    }
+
+    fn left_weight(&self) -> f64 {
+        self.left_weight
+    }
+
+    #[inline]
+    fn score(&self) -> f64 {
+        let outputs = self.left.iter().zip(&self.node.outputs);
+        outputs.map(|(&left, output)| D::score([left, output.total - left], self.weights())).sum()
+    }
+
+    fn decrease(&self) -> f64 {
+        let (weights, outputs) = (self.weights(), self.node.outputs.len());
+        let gain = |index: usize| {
+            let (means, mean) = (self.means(index), self.node.outputs[index].mean);
+            (0..2)
+                .map(|side| weights[side] / self.node.weight * D::divergence(means[side], mean))
+                .sum::<f64>()
+        };
+        (0..outputs).map(gain).sum::<f64>() / outputs as f64
+    }
+
+    fn centres(&self) -> [f64; 2] {
+        self.means(0)
+    }
+}
+
+/// Writes each output's sum over the rows of rank at most `cut`, and returns their weight.
+#[simd]
+fn sum_up_to<S: Simd>(
+    simd: S,
+    node: &GridTargets,
+    rows: &Rows,
+    ranks: &[i32],
+    cut: i32,
+    sums: &mut [f64],
+) -> f64 {
+    for (output, sum) in node.outputs.iter().zip(sums) {
+        let mut total = Doubles::splat(simd, 0.0);
+        for (ranks, masses) in vectors(ranks, rows.len).iter().zip(vectors(&output.masses, rows.len)) {
+            total += select_doubles(ints(simd, ranks).simd_le(cut), doubles(simd, masses), 0.0);
+        }
+        *sum = ordered_sum(total);
+    }
+    rows.weigh(
+        simd,
+        0..rows.len,
+        #[inline(always)]
+        |first| ints(simd, &ranks[first..]).simd_le(cut),
+    )
+}

@@ -1,0 +1,265 @@
+//! Predictions. Threads split the rows and every row adds up its trees in order, so the bits do not
+//! depend on the number of threads.
+
+mod block;
+mod paths;
+
+use std::ops::Range;
+
+pub use block::Block;
+pub use paths::Paths;
+
+use crate::error::{Result, filled, lengthen};
+use crate::run::Pulse;
+use crate::tree::Link;
+use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
+
+/// A block's values and sums should stay in the second cache beside a tree.
+const BLOCK_BYTES: usize = 1 << 18;
+const MAX_BLOCK_ROWS: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Voting {
+    /// Each tree gives its class fractions, or its value.
+    Soft,
+    /// Each tree gives one vote to the first of its most frequent classes.
+    Hard,
+}
+
+impl Forest {
+    /// Rows x width: the mean over the trees.
+    pub fn predict(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<f64>> {
+        self.map_blocks(matrix, self.shape().width(), runner, |block, (): &mut (), means, pulse| {
+            self.vote(block, matrix, voting, means, pulse)
+        })
+    }
+
+    /// Rows x outputs: the first class with the highest mean.
+    pub fn predict_classes(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<i64>> {
+        let (shape, width) = (self.shape(), self.shape().width());
+        self.map_blocks(matrix, shape.outputs, runner, |block, means: &mut Vec<f64>, classes, pulse| {
+            let cells = block.rows().len() * width;
+            lengthen(means, cells)?;
+            means[..cells].fill(0.0);
+            self.vote(block, matrix, voting, &mut means[..cells], pulse)?;
+            for (means, classes) in means.chunks_exact(width).zip(classes.chunks_exact_mut(shape.outputs)) {
+                classes
+                    .iter_mut()
+                    .zip(shape.output_ranges())
+                    .for_each(|(class, range)| *class = first_highest(&means[range]) as i64);
+            }
+            Ok(())
+        })
+    }
+
+    /// Rows x stages x width: the mean over the first `stage` trees, for rising stages. With a bagging, the
+    /// matrix is the training data and a row counts only the trees that left it out; NaN if none did.
+    pub fn predict_stages(
+        &self,
+        matrix: &Matrix,
+        stages: &[usize],
+        voting: Voting,
+        out_of_bag: Option<&Bagging>,
+        runner: &Runner,
+    ) -> Result<Vec<f64>> {
+        let (width, trees) = (self.shape().width(), self.trees());
+        let rising = stages.first() > Some(&0) && stages.is_sorted() && stages.last() <= Some(&trees.len());
+        ensure!(rising, "the stages must rise from 1 to at most {} trees", trees.len());
+        let left_out = out_of_bag.map(|bagging| {
+            ensure!(
+                bagging.rows == matrix.rows(),
+                "X has {} rows, but the forest was fitted on {}",
+                matrix.rows(),
+                bagging.rows
+            );
+            ensure!(bagging.seeds.len() >= stages[stages.len() - 1], "the bagging has too few seeds");
+            let (bags, count) = (bagging.bags()?, stages[stages.len() - 1]);
+            runner.map(count, count * (2000 + 4 * bagging.rows), |(): &mut (), tree, pulse| {
+                bags.out_of_bag(tree, pulse)
+            })
+        });
+        let left_out = left_out.transpose()?;
+        self.map_blocks(matrix, stages.len() * width, runner, |block, value: &mut Vec<f64>, means, pulse| {
+            let rows = block.rows();
+            let (mut sums, mut voters, mut done) =
+                (filled(0.0, rows.len() * width)?, filled(0u32, rows.len())?, 0);
+            let mut chosen = filled(0, rows.len() + 1)?;
+            for (index, &stage) in stages.iter().enumerate() {
+                for (number, tree) in trees.iter().enumerate().take(stage).skip(done) {
+                    let wanted = |row: usize| left_out.as_ref().is_none_or(|sets| sets[number].contains(row));
+                    let count = rows.clone().fold(0, |count, row| {
+                        chosen[count] = row - rows.start;
+                        count + usize::from(wanted(row))
+                    });
+                    let leaves = block.walk(tree, matrix, wanted)?;
+                    chosen[..count].iter().for_each(|&row| voters[row] += 1);
+                    add_votes(
+                        tree,
+                        chosen[..count].iter().map(|&row| (row, leaves[row])),
+                        voting,
+                        value,
+                        &mut sums,
+                    );
+                    pulse.tick(count * tree.depth())?;
+                }
+                done = stage;
+                for ((means, sums), &voters) in
+                    means.chunks_exact_mut(stages.len() * width).zip(sums.chunks_exact(width)).zip(&voters)
+                {
+                    means[index * width..]
+                        .iter_mut()
+                        .zip(sums)
+                        .for_each(|(mean, sum)| *mean = sum / f64::from(voters));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Rows x trees x outputs: each tree's value, or the number of its class.
+    pub fn predict_trees(&self, matrix: &Matrix, runner: &Runner) -> Result<Vec<f64>> {
+        let (shape, trees) = (self.shape(), self.trees());
+        let per_row = trees.len() * shape.outputs;
+        self.map_blocks(matrix, per_row, runner, |block, value: &mut Vec<f64>, out, pulse| {
+            block.walk_all(trees, matrix, pulse, |index, leaves| {
+                for (leaf, out) in leaves.iter().zip(out.chunks_exact_mut(per_row)) {
+                    let out = &mut out[index * shape.outputs..];
+                    if shape.classes.is_empty() {
+                        trees[index].parts().leaves.values.for_each(
+                            leaf.index(),
+                            shape.outputs,
+                            |output, value| out[output] = value,
+                        );
+                    } else {
+                        for_each_winner(&trees[index], *leaf, value, |output, classes, class| {
+                            out[output] = (class - classes.start) as f64
+                        });
+                    }
+                }
+            })
+        })
+    }
+
+    /// Rows x trees: the node ids of the leaves.
+    pub fn apply(&self, matrix: &Matrix, runner: &Runner) -> Result<Vec<i64>> {
+        let trees = self.trees();
+        self.number_nodes(runner)?;
+        let ids = trees.iter().map(|tree| tree.node_ids()).collect::<Result<Vec<_>>>()?;
+        self.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), out, pulse| {
+            block.walk_all(trees, matrix, pulse, |index, leaves| {
+                leaves
+                    .iter()
+                    .zip(out.chunks_exact_mut(trees.len()))
+                    .for_each(|(leaf, out)| out[index] = ids[index].leaves[leaf.index()].into());
+            })
+        })
+    }
+
+    /// Has every tree work out its node ids, which it then keeps.
+    fn number_nodes(&self, runner: &Runner) -> Result<()> {
+        let unnumbered = self.trees().iter().filter(|tree| !tree.knows_node_ids());
+        let work = unnumbered.map(|tree| 10 * tree.leaf_count()).sum();
+        runner.for_each(self.trees().iter(), work, |(): &mut (), tree, _| tree.node_ids().map(drop))
+    }
+
+    fn vote(
+        &self,
+        block: &mut Block,
+        matrix: &Matrix,
+        voting: Voting,
+        means: &mut [f64],
+        pulse: &Pulse,
+    ) -> Result<()> {
+        let (trees, mut value) = (self.trees(), Vec::new());
+        block.walk_all(trees, matrix, pulse, |index, leaves| {
+            add_votes(&trees[index], leaves.iter().copied().enumerate(), voting, &mut value, means)
+        })?;
+        means.iter_mut().for_each(|sum| *sum /= trees.len() as f64);
+        Ok(())
+    }
+
+    /// Loads the matrix block by block, and has `job` fill in the `per_row` outputs of each row.
+    pub fn map_blocks<Output: Copy + Default + Send, Scratch: Default>(
+        &self,
+        matrix: &Matrix,
+        per_row: usize,
+        runner: &Runner,
+        job: impl Fn(&mut Block, &mut Scratch, &mut [Output], &Pulse) -> Result<()> + Sync,
+    ) -> Result<Vec<Output>> {
+        let (rows, shape) = (matrix.rows(), self.shape());
+        let mut outputs = filled(Output::default(), rows.saturating_mul(per_row))?;
+        let work =
+            rows.saturating_mul(self.trees().len() * (self.trees()[0].depth() + 4) + shape.features / 8);
+        let threads = runner.threads_for(work);
+        let fitting = (BLOCK_BYTES / (4 * shape.features + 8 * shape.width())).clamp(1, MAX_BLOCK_ROWS);
+        // Equal blocks, as many for each thread.
+        let block_rows = rows.div_ceil(rows.div_ceil(fitting).next_multiple_of(threads).max(1)).max(1);
+        let blocks = outputs.chunks_mut(block_rows * per_row).enumerate();
+        runner.for_each(
+            blocks,
+            work,
+            |(block, scratch): &mut (Block, Scratch), (index, outputs), pulse| {
+                block.load(self, matrix, index * block_rows..rows.min((index + 1) * block_rows))?;
+                job(block, scratch, outputs, pulse)
+            },
+        )?;
+        Ok(outputs)
+    }
+}
+
+/// Adds one tree's votes for `(row, leaf)` pairs to rows x width sums.
+#[inline(always)]
+fn add_votes(
+    tree: &Tree,
+    leaves: impl Iterator<Item = (usize, Link)>,
+    voting: Voting,
+    value: &mut Vec<f64>,
+    sums: &mut [f64],
+) {
+    let (width, values) = (tree.width(), &tree.parts().leaves.values);
+    if voting == Voting::Hard && !tree.shape().classes.is_empty() {
+        leaves.for_each(|(row, leaf)| {
+            for_each_winner(tree, leaf, value, |_, _, class| sums[row * width + class] += 1.0)
+        });
+        return;
+    }
+    // A known width unrolls the loop over a value.
+    match width {
+        1 => leaves.for_each(|(row, leaf)| values.for_each(leaf.index(), 1, |_, value| sums[row] += value)),
+        2 => leaves.for_each(|(row, leaf)| {
+            values.for_each(leaf.index(), 2, |index, value| sums[row * 2 + index] += value)
+        }),
+        _ => leaves.for_each(|(row, leaf)| {
+            values.for_each(leaf.index(), width, |index, value| sums[row * width + index] += value)
+        }),
+    }
+}
+
+/// Calls `visit(output, its classes, the winner)` with the first most frequent class of each output.
+#[inline(always)]
+fn for_each_winner(
+    tree: &Tree,
+    leaf: Link,
+    value: &mut Vec<f64>,
+    mut visit: impl FnMut(usize, Range<usize>, usize),
+) {
+    let (shape, values, width) = (tree.shape(), &tree.parts().leaves.values, tree.width());
+    if shape.outputs == 1 {
+        let mut winner = (0, 0.0);
+        values.for_each(leaf.index(), width, |class, share| {
+            winner = std::hint::select_unpredictable(share > winner.1, (class, share), winner)
+        });
+        return visit(0, 0..width, winner.0);
+    }
+    value.clear();
+    value.resize(width, 0.0);
+    values.for_each(leaf.index(), width, |class, share| value[class] = share);
+    for (output, classes) in shape.output_ranges().enumerate() {
+        visit(output, classes.clone(), classes.start + first_highest(&value[classes]));
+    }
+}
+
+#[inline]
+fn first_highest(values: &[f64]) -> usize {
+    (1..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
+}
