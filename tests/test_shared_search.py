@@ -115,12 +115,13 @@ def test_several_outputs():
 @pytest.mark.parametrize(
     "model", [DecisionTreeClassifier(random_state=0), RandomForestClassifier(3, random_state=0)]
 )
-def test_unusual_splits(model):
+@pytest.mark.parametrize("data", [X, sp.csr_array(np.maximum(X, 0))], ids=["dense", "sparse"])
+def test_unusual_splits(model, data):
     """Shuffled and repeated training rows, and training rows that lack a class."""
     repeated, lacking = np.random.default_rng(1).integers(0, 120, 150), np.flatnonzero(LABELS[:120] != "high")
     splits = [(repeated, np.arange(120, N)), (lacking, np.arange(120, N))]
     assert_equals_separate_fits(
-        clone(model).set_params(class_weight="balanced"), LEAVES, X, LABELS, cv=splits
+        clone(model).set_params(class_weight="balanced"), LEAVES, data, LABELS, cv=splits
     )
 
 

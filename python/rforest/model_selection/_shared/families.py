@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 from rforest._model import TreeModel
 from rforest.model_selection._candidates import Candidate
 
-# Trees are held until they are scored; this many leaves at a time take some tens of megabytes.
-LEAVES_AT_ONCE = 1 << 20
+# Trees are held until they are scored; this bounds their leaves, and so their memory.
+LEAVES_AT_ONCE = 1 << 21
 
 _NESTED = ("max_leaf_nodes", "n_estimators")
 _BY_VALUE = frozenset({int, float, str, bool, type(None)})

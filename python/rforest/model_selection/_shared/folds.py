@@ -9,7 +9,7 @@ import numpy as np
 from rforest import _core
 from rforest._records import Training
 from rforest._rows import take_rows
-from rforest._spec import Floats, Indices, Matrix
+from rforest._spec import Compressed, Floats, Indices, Matrix
 from rforest._targets import Targets, encode_labels
 from rforest._weights import check_sample_weight
 from rforest.metrics._inputs import read_weights
@@ -25,8 +25,14 @@ class Whole:
             study.X, study.y, study.fit_params.get("sample_weight")
         )
         # A split that lacks some labels numbers the others differently, and must not learn of the missing.
-        numbered = any(column.labels or column.edges for column in self.data.schema.special.values())
-        self.shares_table = study.out_of_bag or not numbered
+        self._numbered = any(column.labels or column.edges for column in self.data.schema.special.values())
+
+    def can_lend_table(self, rows: Indices) -> bool:
+        """Whether trees on these rows of `table` are those of a table of their own."""
+        if self._numbered or not len(rows):
+            return False
+        # A sparse column is read by its stored rows, each of which stands for one row of the sample.
+        return not isinstance(self.data.matrix, Compressed) or bool(np.bincount(rows).max() == 1)
 
     @cached_property
     def table(self) -> _core.Table:
@@ -42,7 +48,7 @@ class Fold:
         self.rows: Indices | None = None
         if self.study.out_of_bag:
             self.data, self.table = whole.data, whole.table
-        elif whole.shares_table and len(self.train):
+        elif whole.can_lend_table(self.train):
             weights = check_sample_weight(take_rows(whole.data.weights, self.train), len(self.train))
             # Without X, and with a matrix of other rows: good for a plan, but not for a sampler.
             self.data = whole.data._replace(targets=self._own_targets(), weights=weights, X=None)
