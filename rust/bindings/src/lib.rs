@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod forest;
 mod input;
+mod shuffle;
 mod train;
 
 use pyo3::prelude::*;
@@ -31,6 +32,7 @@ fn force(instruction_set: Option<&str>, strategy: Option<&str>) -> PyResult<()> 
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<forest::Forest>()?;
+    module.add_class::<shuffle::Shuffler>()?;
     module.add_class::<train::Table>()?;
     module.add_function(wrap_pyfunction!(force, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_sets, module)?)?;

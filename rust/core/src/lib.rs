@@ -12,6 +12,7 @@ pub mod grow;
 pub mod predict;
 pub mod random;
 pub mod run;
+pub mod shuffle;
 pub mod simd;
 mod sort;
 pub mod split;

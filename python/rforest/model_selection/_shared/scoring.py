@@ -120,19 +120,17 @@ def predict_stages(
     job: Job, forests: list[_core.Forest], matrix: Matrix, out_of_bag: Bagging | None = None
 ) -> Iterator[tuple[list[int], Floats]]:
     """Candidates, and their values or probabilities as candidates x rows x value."""
-    targets = job.plan.targets
+    targets, threads = job.plan.targets, job.fold.whole.threads
     width = sum(targets.n_classes or [targets.values.shape[1]])
     # Each call walks the trees from the first, so it takes as many stages as memory comfortably allows.
     step = max(1, 64 * _VALUES_AT_ONCE // (matrix.shape[0] * width))
     for forest, stages in zip(forests, job.family.stages, strict=True):
         for start in range(0, len(stages), step):
             counts = [trees or job.n_trees for trees, _ in stages[start : start + step]]
-            distinct = sorted(set(counts))
-            values = forest.predict_stages(
-                matrix, distinct, job.fold.whole.threads, job.votes_hard, out_of_bag
-            )
-            if len(distinct) < len(counts):
-                values = values[np.searchsorted(distinct, counts)]
+            if len(counts) == 1 and out_of_bag is None:
+                values = forest.select(0, counts[0]).predict(matrix, threads, job.votes_hard)[None]
+            else:
+                values = forest.predict_stages(matrix, counts, threads, job.votes_hard, out_of_bag)
             yield [place for _, place in stages[start : start + step]], values
 
 
