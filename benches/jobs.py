@@ -1,4 +1,4 @@
-"""What is measured. A job runs one library on one data set, in a process of its own, after a small warm-up."""
+"""What is measured. A job runs one library on one data set, in its own process, after a small warm-up."""
 
 from __future__ import annotations
 
@@ -144,7 +144,7 @@ def _unpickle(path: Path) -> Any:
 
 
 def batches(data: Data, setting: Setting) -> Figures:
-    """`predict_proba` by batch size. Calls go through the rows in turn, so that no path stays in the cache."""
+    """`predict_proba` by batch size. Calls take the rows in turn, so no path stays in the cache."""
     predict = (
         _onnx(data, setting)
         if setting.library == "onnx"

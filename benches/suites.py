@@ -1,4 +1,4 @@
-"""The cases of each suite. Large tables get fewer trees, which favours the peers: rforest ranks once a fit."""
+"""The cases of each suite. Large tables get fewer trees, which favours peers: rforest ranks once a fit."""
 
 from __future__ import annotations
 
