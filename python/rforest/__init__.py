@@ -2,6 +2,7 @@
 
 from rforest import base, ensemble, exceptions, metrics, model_selection, tree
 from rforest._core import __version__
+from rforest._saving.files import load
 from rforest._sklearn.ingest import from_sklearn
 from rforest.ensemble import (
     ExtraTreesClassifier,
@@ -32,6 +33,7 @@ __all__ = [
     "ensemble",
     "exceptions",
     "from_sklearn",
+    "load",
     "metrics",
     "model_selection",
     "tree",

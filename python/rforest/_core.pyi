@@ -63,6 +63,14 @@ class Forest:
     ) -> Forest:
         """The inverse of `tree_arrays`, for trees without categories or fine splits."""
 
+    @staticmethod
+    def from_bytes(data: bytes, threads: int) -> Forest: ...
+    def to_bytes(self, threads: int) -> bytes:
+        """The trees section of a saved model."""
+
+    def shape(self) -> tuple[int, int, list[int]]:
+        """The number of features, of outputs, and of the classes of each output if it has any."""
+
     def predict(self, X: Matrix, threads: int, hard: bool = False) -> Floats:
         """Rows x value: the mean over the trees. With `hard`, a tree votes for one class of each output."""
 

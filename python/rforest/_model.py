@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rforest import _core, _params, metrics
 from rforest._input import fit_input
 from rforest._records import Fitted, Plan, Training
+from rforest._saving.models import get_state, set_state
 from rforest._spec import Bagging, Floats, Indices
 from rforest._targets import Classes, Targets, encode_labels, encode_numbers
 from rforest._threads import thread_count
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from rforest._random import RandomState
+    from rforest._saving.files import File
 
 T = TypeVar("T")
 
@@ -160,6 +162,21 @@ class TreeModel(BaseEstimator):
         from rforest._sklearn.export import to_sklearn
 
         return to_sklearn(self)
+
+    def save(self, file: File) -> None:
+        """Write the fitted model to a path, or to a file that is open for bytes. `rforest.load` reads it.
+
+        A path is replaced in one step, so a failure leaves the earlier file whole.
+        """
+        from rforest._saving.files import save
+
+        save(self, file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return get_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        set_state(self, state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__

@@ -7,7 +7,7 @@ use numpy::ndarray::{Array, Dimension, IntoDimension, Ix2, Ix3};
 use numpy::{Element, IntoPyArray, PyArray, PyArray1};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 use rforest_core::predict::Voting;
 use rforest_core::{self as core, Tree};
 
@@ -71,6 +71,29 @@ impl Forest {
         criterion: &str,
     ) -> PyResult<Self> {
         arrays::to_forest(&trees, n_features, n_classes, criterion).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python, data: &[u8], threads: usize) -> PyResult<Self> {
+        run(py, threads, |runner| core::Forest::new(core::format::read(data, runner)?)).map(Self)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>, threads: usize) -> PyResult<Bound<'py, PyBytes>> {
+        let bytes = run(py, threads, |runner| core::format::write(self.0.trees(), runner))?;
+        // Unlike `PyBytes::new`, this reports a lack of memory.
+        PyBytes::new_with(py, bytes.len(), |copy| {
+            copy.copy_from_slice(&bytes);
+            Ok(())
+        })
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
+        Ok((this.getattr("from_bytes")?, (this.get().to_bytes(this.py(), 1)?, 1)))
+    }
+
+    fn shape(&self) -> (usize, usize, Vec<usize>) {
+        let shape = self.0.shape();
+        (shape.features, shape.outputs, shape.classes.clone())
     }
 
     #[pyo3(signature = (X, threads, hard=false))]

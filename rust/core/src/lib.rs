@@ -8,6 +8,7 @@ pub mod criterion;
 pub mod data;
 pub mod error;
 pub mod forest;
+pub mod format;
 pub mod grow;
 pub mod predict;
 pub mod random;

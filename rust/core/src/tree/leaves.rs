@@ -45,7 +45,7 @@ impl Leaves {
         self.impurities.get(leaf).copied().unwrap_or(0.0)
     }
 
-    pub(super) fn check(&self, count: usize, width: usize) -> Result<()> {
+    pub(crate) fn check(&self, count: usize, width: usize) -> Result<()> {
         let impurities = self.impurities.is_empty() || self.impurities.len() == count;
         ensure!(
             self.rows.len() == count && self.weights.len() == count && impurities,
