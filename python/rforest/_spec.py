@@ -52,7 +52,8 @@ class Bagging(NamedTuple):
 
     # "single": a tree on its own, on all rows; its one seed is the state of its feature draw.
     # "all": every row. "bootstrap": `size` draws with replacement, in proportion to `weights`.
-    # "subsample": `size` draws without replacement. "given": `train[i]` for tree i.
+    # "subsample": `size` draws without replacement from the rows of non-zero weight, or all of those.
+    # "given": `train[i]` for tree i.
     kind: Literal["single", "all", "bootstrap", "subsample", "given"]
     n_rows: int
     seeds: Seeds  # one for each tree

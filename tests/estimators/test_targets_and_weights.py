@@ -12,6 +12,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import STRUCTURE, assert_same_trees, make_classes, make_table, make_task, small, trees_of
+
 from rforest import DecisionTreeClassifier, DecisionTreeRegressor
 
 Colour = enum.Enum("Colour", "RED BLUE GREEN")
@@ -192,7 +193,7 @@ def test_a_row_of_zero_weight_is_as_good_as_absent(name):
     assert_allclose(weighted.predict(features), without.predict(features), rtol=1e-12)
 
 
-@pytest.mark.parametrize("params", [{}, {"bootstrap": False, "max_samples": 3}], ids=str)
+@pytest.mark.parametrize("params", [{}, *({"bootstrap": False, "max_samples": n} for n in (3, 50))], ids=str)
 def test_small_samples_hold_only_rows_that_have_weight(params):
     features, target = make_table(100)
     target[5:] = 1000
@@ -201,6 +202,7 @@ def test_small_samples_hold_only_rows_that_have_weight(params):
     )
     assert target[:5].min() <= model.predict_trees(features).min()
     assert model.predict_trees(features).max() <= target[:5].max()
+    assert set(np.concatenate(model.estimators_samples_)) == set(range(5))
 
 
 @pytest.mark.parametrize("exponent", [-1070, -900, -90, 90, 900, 1020])
@@ -254,7 +256,8 @@ def test_an_offset_in_the_target_moves_no_split(criterion, offset):
     )
     for name in STRUCTURE:
         assert_array_equal(getattr(moved, name), getattr(plain, name))
-    assert_allclose(moved.impurity, plain.impurity, rtol=1e-3)
+    # Impurities derive from the leaves' means, which are only as fine as floats near the offset.
+    assert_allclose(moved.impurity, plain.impurity, atol=2 * np.spacing(abs(offset)))
 
 
 def test_one_outlying_target_does_not_hide_the_rest():

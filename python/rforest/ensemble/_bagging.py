@@ -18,7 +18,7 @@ from rforest._weights import apply_class_weight
 if TYPE_CHECKING:
     from rforest.ensemble._base import BaseForest
 
-_MOST_DRAWS = 2**31 - 1
+_MOST_DRAWS = 2**29  # the core's limit on rows
 
 
 def plan_bagging(model: BaseForest, data: Training) -> Bagging:
@@ -51,6 +51,13 @@ def plan_bagging(model: BaseForest, data: Training) -> Bagging:
     return Bagging("subsample" if leaves_rows_out else "all", n_rows, seeds, size, weights, balance_bags)
 
 
+def draws_by_weight(bagging: Bagging) -> bool:
+    """Whether redrawing the rows needs the weights: a bootstrap follows them, a subsample skips zeros."""
+    if bagging.weights is None:
+        return False
+    return bagging.kind == "bootstrap" or (bagging.kind == "subsample" and not bagging.weights.all())
+
+
 def select_trees(bagging: Bagging, start: int, stop: int | None = None) -> Bagging:
     """The bagging of trees `start:stop`."""
     train, test = bagging.train, bagging.test
@@ -65,7 +72,9 @@ def join_baggings(first: Bagging | None, second: Bagging) -> Bagging | None:
     """One bagging for the trees of both, if they draw from the same rows in the same way."""
     if first is None or (first.kind, first.n_rows, first.size) != (second.kind, second.n_rows, second.size):
         return None
-    if first.kind == "bootstrap" and not np.array_equal(first.weights, second.weights):  # type: ignore[arg-type]
+    if (draws_by_weight(first) or draws_by_weight(second)) and not np.array_equal(
+        first.weights, second.weights
+    ):  # type: ignore[arg-type]
         return None
     joined = second._replace(seeds=np.concatenate([first.seeds, second.seeds]))
     if first.train is None or second.train is None:

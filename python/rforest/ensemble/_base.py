@@ -17,7 +17,7 @@ from rforest._spec import Bagging, Compressed, Floats, Indices
 from rforest._targets import Targets
 from rforest._threads import thread_count
 from rforest.base import parameter_defaults
-from rforest.ensemble._bagging import join_baggings, plan_bagging, select_trees
+from rforest.ensemble._bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
 from rforest.ensemble._out_of_bag import score_out_of_bag
 from rforest.exceptions import DataConversionWarning
 from rforest.tree._base import BaseDecisionTree
@@ -108,8 +108,7 @@ class BaseForest(TreeModel):
             predicted = forest.predict_stages(rows, [len(forest)], threads, hard, bagging)[0]
             metric = self.oob_score if callable(self.oob_score) else None
             out_of_bag = OutOfBag(predicted, score_out_of_bag(predicted, plan.targets, metric))
-        if bagging.kind != "bootstrap":
-            # Only a bootstrap needs the weights to redraw its rows.
+        if not draws_by_weight(bagging):
             bagging = bagging._replace(weights=None)
         return Fitted(
             forest, data.schema, classes, values.shape[1], plan.settings.max_features, bagging, out_of_bag

@@ -16,7 +16,7 @@ pub enum Draw {
     All,
     /// That many draws with replacement, in proportion to the weights.
     Bootstrap(usize),
-    /// That many draws without replacement.
+    /// That many draws without replacement from the rows that have weight, or all of those if fewer.
     Subsample(usize),
     /// Each tree's rows, and its out-of-bag rows if they are not all the others.
     Given {
@@ -41,6 +41,8 @@ pub struct Bagging {
 pub struct Bags<'a> {
     bagging: &'a Bagging,
     lottery: Option<Lottery>,
+    /// The rows that a subsample draws from, if some have no weight.
+    eligible: Option<Vec<u32>>,
 }
 
 /// One bit for each row.
@@ -91,7 +93,19 @@ impl Bagging {
             }
         }
         let weights = self.weights.as_deref().filter(|_| matches!(self.draw, Draw::Bootstrap(_)));
-        Ok(Bags { bagging: self, lottery: weights.map(Lottery::new).transpose()? })
+        let lottery = weights.map(Lottery::new).transpose()?;
+        Ok(Bags { bagging: self, lottery, eligible: self.eligible_rows()? })
+    }
+
+    fn eligible_rows(&self) -> Result<Option<Vec<u32>>> {
+        match (&self.draw, &self.weights) {
+            (Draw::Subsample(_), Some(weights)) if weights.contains(&0.0) => {
+                let mut rows = with_room(self.rows)?;
+                rows.extend((0..self.rows as u32).filter(|&row| weights[row as usize] > 0.0));
+                Ok(Some(rows))
+            }
+            _ => Ok(None),
+        }
     }
 }
 
@@ -100,7 +114,8 @@ impl Bags<'_> {
     pub fn size(&self, tree: usize) -> usize {
         match &self.bagging.draw {
             Draw::Single | Draw::All => self.bagging.rows,
-            Draw::Bootstrap(size) | Draw::Subsample(size) => *size,
+            Draw::Bootstrap(size) => *size,
+            Draw::Subsample(size) => self.eligible.as_ref().map_or(*size, |rows| rows.len().min(*size)),
             Draw::Given { train, .. } => train[tree].len(),
         }
     }
@@ -144,6 +159,7 @@ impl Bags<'_> {
                 })
             }
             Draw::Subsample(_) => {
+                let rows = self.eligible.as_ref().map_or(rows, |eligible| eligible.len() as u32);
                 // Floyd's method: a repeat is replaced by the one row that earlier draws could not reach.
                 let (mut random, mut drawn, mut newest) =
                     (random(), Drawn::new(rows as usize, size)?, rows - size as u32);
@@ -157,7 +173,10 @@ impl Bags<'_> {
                             drawn.insert(newest - 1);
                             newest - 1
                         }
-                    })
+                    });
+                    if let Some(eligible) = &self.eligible {
+                        batch.iter_mut().for_each(|row| *row = eligible[*row as usize]);
+                    }
                 })
             }
         }
