@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import reprlib
+import textwrap
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from rforest._sklearn import hooks
@@ -17,7 +18,7 @@ __all__ = ["BaseEstimator", "Bunch", "clone", "is_classifier", "is_regressor"]
 T = TypeVar("T")
 
 _BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 200
+_BRIEF.maxstring = _BRIEF.maxother = _WIDEST_VALUE = 160
 _IMMUTABLE = frozenset({type(None), bool, int, float, str})
 # Set by `set_fit_request` and `set_output`: not parameters, but a clone keeps them.
 _CONFIGURATION = ("_requests", "_sklearn_output_config")
@@ -82,10 +83,7 @@ class BaseEstimator:
         }
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={repr(value) if _is_estimator(value) else _BRIEF.repr(value)}"
-            for name, value in self._changed_params().items()
-        )
+        shown = (f"{name}={_brief(value)}" for name, value in self._changed_params().items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __sklearn_clone__(self) -> Self:
@@ -170,6 +168,12 @@ def _estimator_type(estimator: Any) -> object:
 
 def _is_estimator(value: object) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def _brief(value: object) -> str:
+    if _is_estimator(value):
+        return repr(value)
+    return textwrap.shorten(_BRIEF.repr(value), _WIDEST_VALUE, placeholder=" ...")
 
 
 def _rebuild(estimator: T) -> T:

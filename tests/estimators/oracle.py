@@ -1,10 +1,11 @@
 """Data on which scikit-learn merges no values, and comparisons with its trees."""
 
 import numpy as np
-import rforest
 import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
+
+import rforest
 
 NAMES = [
     *(

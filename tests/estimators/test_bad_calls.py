@@ -85,7 +85,7 @@ def test_groups_without_a_sampler_are_not_silently_ignored():
 
 @pytest.mark.parametrize(
     ("table", "message"),
-    [(X[:, 0], "2D"), (X[:, :, None], "dim"), (X[:0], "0 sample"), (X[:, :0], "0 feature")],
+    [(X[:, 0], "2D"), (X[:, :, None], r"shape \(60, 8, 1\)"), (X[:0], "0 sample"), (X[:, :0], "0 feature")],
 )
 def test_tables_of_the_wrong_shape(table, message):
     with pytest.raises(ValueError, match=message):

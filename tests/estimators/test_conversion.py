@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import rforest
 import sklearn.exceptions
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import NAMES, assert_same_trees, make_classes, make_table, make_task, small, theirs_named
@@ -13,6 +12,8 @@ from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.model_selection import KFold
 from sklearn.tree import export_text
+
+import rforest
 
 QUERY = make_table(seed=7, missing=0.2)[0]
 VARIANTS = [

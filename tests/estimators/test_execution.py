@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracle import STRUCTURE, make_classes, make_table, small, trees_of
+
 from rforest import _core
 from rforest._threads import thread_count
 

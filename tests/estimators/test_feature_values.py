@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from oracle import assert_same_trees, make_classes, make_table, small
+
 from rforest import DecisionTreeClassifier
 
 # These see every row and grow fully, so they must give back the label of each distinct row.
@@ -28,8 +29,6 @@ LARGEST = np.finfo(np.float64).max
         (STEPS - 30) * (LARGEST / 31),
         np.array([-np.inf, -LARGEST, -1e39, 0, 1e39, LARGEST, np.inf, np.nan]),
         np.array([-np.inf, np.inf]),
-        np.array([np.inf, np.nan], np.float32),
-        np.array([-np.inf, np.nan]),
     ],
     ids=lambda values: f"{values.dtype}-{values[0]}-{values[1]}",
 )
@@ -40,6 +39,12 @@ def test_distinct_values_stay_distinct(name, values):
     assert_array_equal(model.predict_proba(X).max(axis=1), 1)
     assert_array_equal(model.predict(X), y)
     assert [model.predict(row[None])[0] for row in X] == y.tolist()
+
+
+@pytest.mark.parametrize("value", [np.float32(np.inf), -np.inf, LARGEST])
+def test_the_best_split_parts_any_value_from_nan(value):
+    X = np.array([[value], [np.nan]], np.result_type(value))
+    assert_array_equal(DecisionTreeClassifier().fit(X, [0, 1]).predict(X), [0, 1])
 
 
 def test_the_two_zeros_and_all_nans_are_one_value_each():

@@ -8,9 +8,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_same_trees, make_classes, make_table, small
-from rforest import RandomForestClassifier, RandomForestRegressor
 from sklearn import model_selection
 from sklearn.metrics import f1_score
+
+from rforest import RandomForestClassifier, RandomForestRegressor
 
 FOREST = "RandomForestClassifier"
 X, y = make_classes(200)
@@ -124,13 +125,13 @@ def test_rows_never_out_of_bag_are_nan_counted_and_unscored():
 
 
 def test_callable_oob_score_and_sparse_input():
-    params = {"n_estimators": 25, "oob_score": f1_score}
+    params = {"n_estimators": 40, "oob_score": f1_score}
     model = small(FOREST, **params).fit(sp.csc_array(X), y == 2)
     assert model.oob_score_ == small(FOREST, "sklearn", **params).fit(X, y == 2).oob_score_
 
 
 def test_refit_without_oob_score_drops_the_old_one():
-    model = small(FOREST, n_estimators=25, oob_score=True).fit(X, y).set_params(oob_score=False).fit(X, y)
+    model = small(FOREST, n_estimators=40, oob_score=True).fit(X, y).set_params(oob_score=False).fit(X, y)
     assert not hasattr(model, "oob_score_")
     assert not hasattr(model, "oob_decision_function_")
 

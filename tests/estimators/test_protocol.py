@@ -6,16 +6,17 @@ import pickle
 
 import numpy as np
 import pytest
-import rforest
 import sklearn.base
 import sklearn.exceptions
 from numpy.testing import assert_array_equal
 from oracle import NAMES, assert_same_trees, make_classes, make_task, small, theirs_named
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import rforest
 from rforest import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
 from rforest.base import clone, is_classifier, is_regressor
 from rforest.exceptions import DataConversionWarning, NotFittedError
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 
 @pytest.mark.parametrize("name", NAMES)

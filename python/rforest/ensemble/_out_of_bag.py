@@ -21,7 +21,7 @@ def score_out_of_bag(values: Floats, targets: Targets, metric: Callable[[Any, An
         warnings.warn(
             f"{unscored} of {len(values)} rows were never out of bag, so they have NaN for an out-of-bag "
             "prediction and are left out of oob_score_. More trees would leave fewer such rows.",
-            stacklevel=6,
+            stacklevel=5,
         )
         if not scored.any():
             return float("nan")
