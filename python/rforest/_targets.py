@@ -79,6 +79,16 @@ def encode_labels(y: Any, n_rows: int) -> Targets:
     return Targets(np.stack(columns, axis=1), classes)
 
 
+def sort_labels(labels: set[Any]) -> list[Any]:
+    """Labels of one type that has no order, such as an enum, sort by repr. Mixed types raise TypeError."""
+    try:
+        return sorted(labels)
+    except TypeError:
+        if len(set(map(type, labels))) > 1:
+            raise
+        return sorted(labels, key=repr)
+
+
 def _as_table(y: Any, n_rows: int) -> NDArray[Any]:
     if type(y) is np.ndarray:
         array = y
@@ -155,14 +165,10 @@ def _number_by_hash(column: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
         raise ValueError(f"Unknown label type in y: each row needs one hashable label ({error}).") from None
     _check_labels(distinct, column)
     try:
-        ordered = sorted(distinct)
+        ordered = sort_labels(distinct)
     except TypeError:
-        if len({type(label) for label in distinct}) > 1:
-            examples = sorted({type(label): repr(label) for label in distinct}.values())
-            raise ValueError(
-                f"Unknown label type: y mixes types, such as {' and '.join(examples)}."
-            ) from None
-        ordered = sorted(distinct, key=repr)  # enum members, for one, have no order
+        examples = " and ".join(sorted({type(label): repr(label) for label in distinct}.values()))
+        raise ValueError(f"Unknown label type: y mixes types, such as {examples}.") from None
     numbers = {label: number for number, label in enumerate(ordered)}
     codes = np.fromiter(map(numbers.__getitem__, items), np.int32, len(items))
     return np.fromiter(ordered, object, len(ordered)).astype(column.dtype, copy=False), codes

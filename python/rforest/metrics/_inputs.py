@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._spec import Floats, Indices
+from rforest._targets import sort_labels
 
 
 def read_column(values: Any, name: str) -> NDArray[Any]:
@@ -44,7 +45,7 @@ def number_labels(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indice
         if labels.dtype == object:
             # Sorting Python objects is slow: hash them, and sort only the distinct ones.
             flat = labels.ravel().tolist()
-            place = {label: index for index, label in enumerate(sorted(set(flat)))}
+            place = {label: index for index, label in enumerate(sort_labels(set(flat)))}
             classes = np.fromiter(place, object, len(place))
             codes = np.fromiter(map(place.__getitem__, flat), np.int64, len(flat))
         else:
