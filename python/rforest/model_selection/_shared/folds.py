@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._records import Training
@@ -82,13 +84,14 @@ class Fold:
     def sides(self) -> list[Side]:
         return [Side(self, name, rows) for name, rows in self.study.sides(self.index).items()]
 
+    def renumber(self, labels: NDArray[Any]) -> NDArray[Any]:
+        """From the fold's class numbers to those of all the rows, in the narrowest type. For one output."""
+        return self._class_places.take(labels.astype(np.intp, copy=False))
+
     @cached_property
-    def class_places(self) -> Indices | None:
-        """The fold's classes among those of all the rows, for one output; None if they are the same."""
-        own, every = self.data.targets.classes, self.whole.data.targets.classes
-        if own is None or every is None or len(own[0]) == len(every[0]):
-            return None
-        return np.unique(self.whole.data.targets.values[self.train, 0]).astype(np.int64)
+    def _class_places(self) -> NDArray[Any]:
+        codes = self.whole.data.targets.values[:, 0]
+        return np.flatnonzero(np.bincount(codes[self.train])).astype(np.min_scalar_type(codes.max()))
 
 
 class Side:
@@ -104,6 +107,11 @@ class Side:
     @cached_property
     def matrix(self) -> Matrix:
         return self._schema.encode(self.X)
+
+    def matrix_of(self, rows: Indices) -> Matrix:
+        if isinstance(self.matrix, Compressed):
+            return self._schema.encode(take_rows(self.X, rows))
+        return self.matrix[rows]
 
     @cached_property
     def weights(self) -> Floats | None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from rforest import _core
 from rforest._records import Plan
 from rforest._spec import Bagging, Floats, Matrix
-from rforest._targets import Targets
 from rforest.base import is_classifier
 from rforest.ensemble._bagging import select_trees
 from rforest.metrics import get_scorer
@@ -22,8 +21,8 @@ from rforest.model_selection._shared.families import Family
 from rforest.model_selection._shared.folds import Fold, Side
 from rforest.model_selection._study import Scoreboard, Scorers, Study, call_scorer, own_score
 
-# Predictions of this many numbers stay in the cache while they are scored.
-_VALUES_AT_ONCE = 1 << 17
+# Bounds the memory of a batch of predictions.
+_VALUES_AT_ONCE = 1 << 19
 
 
 class Job(NamedTuple):
@@ -35,6 +34,14 @@ class Job(NamedTuple):
     @property
     def n_trees(self) -> int:
         return len(self.plan.bagging.seeds)
+
+
+class _Batch(NamedTuple):
+    """The predictions of several candidates."""
+
+    members: list[int]
+    values: Any  # candidates x rows x value, unless the labels are enough
+    labels: NDArray[Any] | None  # candidates x rows, numbered among the classes of all the rows
 
 
 def named_scorers(study: Study) -> Scorers:
@@ -73,38 +80,40 @@ def _score_batches(
     job: Job, forests: list[_core.Forest], side: Side, scorers: dict[str, Scorer], board: Scoreboard
 ) -> None:
     classes = job.plan.targets.classes
-    labels_suffice = not any(map(_wants_probabilities, scorers.values()))
-    if job.n_trees == 1 and labels_suffice:
-        batches = _predict_single_trees(job, forests, side)
+    # Pruning each tree on its own need not leave them nested.
+    nested = job.n_trees == 1 and len(forests) > 1 and not job.plan.settings.ccp_alpha
+    if nested and not any(map(_wants_probabilities, scorers.values())):
+        batches = _predict_nested_trees(job, forests, side)
     else:
-        batches = predict_stages(job, forests, side.matrix)
-    for members, values in batches:
-        labels = None
-        if classes is not None:
-            labels = values[:, :, 0] if job.n_trees == 1 and labels_suffice else values.argmax(axis=2)
-            if job.fold.class_places is not None:
-                labels = job.fold.class_places[labels.astype(np.intp)]
+        batches = (
+            _Batch(members, values, None if classes is None else job.fold.renumber(values.argmax(axis=2)))
+            for members, values in predict_stages(job, forests, side.matrix)
+        )
+    for batch in batches:
         for name, scorer in scorers.items():
-            with board.attempt("scoring", len(members)):
-                scores = _rate(scorer, side, values, labels, classes and classes[0])
-                board.enter(side.name, name, (members, job.fold.index), scores)
+            with board.attempt("scoring", len(batch.members)):
+                scores = _rate(scorer, side, batch, classes and classes[0])
+                board.enter(side.name, name, (batch.members, job.fold.index), scores)
 
 
-def _rate(scorer: Scorer, side: Side, values: Floats, labels: NDArray[Any] | None, classes: Any) -> Any:
-    truth: Targets = side.targets
+def _rate(scorer: Scorer, side: Side, batch: _Batch, classes: Any) -> Any:
+    truth, every_class = side.targets
     if scorer.number_kernel is not None:
         return scorer.sign * scorer.number_kernel(
-            truth.values.T, values.transpose(0, 2, 1), side.weights
+            truth.T, batch.values.transpose(0, 2, 1), side.weights
         ).mean(axis=1)
-    if scorer.label_kernel is not None and truth.classes is not None:
-        return scorer.label_kernel(Truth(truth.values[:, 0], truth.classes[0], side.weights), labels)
-    return [scorer.rate(side.y, probabilities, classes, side.weights) for probabilities in values]
+    if scorer.label_kernel is not None and every_class is not None:
+        return scorer.label_kernel(Truth(truth[:, 0], every_class[0], side.weights), batch.labels)
+    return [scorer.rate(side.y, probabilities, classes, side.weights) for probabilities in batch.values]
 
 
-def _predict_single_trees(
-    job: Job, forests: list[_core.Forest], side: Side
-) -> Iterator[tuple[list[int], Floats]]:
-    """Candidates, and their values or class numbers as candidates x rows x outputs."""
+def _predict_nested_trees(job: Job, forests: list[_core.Forest], side: Side) -> Iterator[_Batch]:
+    """Rows that share a leaf of the largest tree share one in all the others: one row speaks for them."""
+    threads = job.fold.whole.threads
+    leaves = forests[-1].apply(side.matrix, threads)[:, 0]
+    speakers = np.full(leaves.max() + 1, -1)
+    speakers[leaves] = np.arange(len(leaves))
+    matrix, speaker_of_row = side.matrix_of(speakers[speakers >= 0]), ((speakers >= 0).cumsum() - 1)[leaves]
     trees = [
         (place, forest)
         for forest, stages in zip(forests, job.family.stages, strict=True)
@@ -113,7 +122,13 @@ def _predict_single_trees(
     step = max(1, _VALUES_AT_ONCE // side.targets.values.size)
     for start in range(0, len(trees), step):
         members, chosen = zip(*trees[start : start + step], strict=True)
-        yield list(members), _core.Forest.join(chosen).predict_trees(side.matrix, job.fold.whole.threads)
+        answers = _core.Forest.join(chosen).predict_trees(matrix, threads)
+        if side.targets.classes is None:
+            yield _Batch(list(members), answers.take(speaker_of_row, axis=1), None)
+        else:
+            yield _Batch(
+                list(members), None, job.fold.renumber(answers[:, :, 0]).take(speaker_of_row, axis=1)
+            )
 
 
 def predict_stages(
@@ -123,7 +138,7 @@ def predict_stages(
     targets, threads = job.plan.targets, job.fold.whole.threads
     width = sum(targets.n_classes or [targets.values.shape[1]])
     # Each call walks the trees from the first, so it takes as many stages as memory comfortably allows.
-    step = max(1, 64 * _VALUES_AT_ONCE // (matrix.shape[0] * width))
+    step = max(1, 16 * _VALUES_AT_ONCE // (matrix.shape[0] * width))
     for forest, stages in zip(forests, job.family.stages, strict=True):
         for start in range(0, len(stages), step):
             counts = [trees or job.n_trees for trees, _ in stages[start : start + step]]
