@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rforest import _core, _params, metrics
 from rforest._input import fit_input
+from rforest._notebook import model_card
 from rforest._records import Fitted, Plan, Training
 from rforest._saving.models import get_state, set_state
 from rforest._spec import Bagging, Floats, Indices
@@ -177,6 +178,10 @@ class TreeModel(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         set_state(self, state)
+
+    def _repr_html_(self) -> str:
+        params = self.get_params(deep=False)
+        return model_card(type(self).__name__, params, self._changed_params(), self.__dict__.get("_fitted"))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__

@@ -139,6 +139,13 @@ def check_param(owner: Any, name: str, value: object) -> None:
     )
 
 
+def check_count(name: str, value: Any, least: int = 0) -> None:
+    """The same for a function's argument that counts something."""
+    kind = whole(least, _UNREACHABLE)
+    if not kind.holds(value):
+        raise ValueError(f"{name} must be {kind.description}; got {reprlib.repr(value)}.")
+
+
 def resolve_settings(model: Any, schema: Schema, targets: Targets) -> Settings:
     """How each tree of `model` grows on this data. The parameters have passed `check_param`."""
     n_rows = len(targets.values)

@@ -1,4 +1,4 @@
-"""Single decision trees."""
+"""Single decision trees, and ways to show them."""
 
 from rforest.tree._base import BaseDecisionTree
 from rforest.tree._estimators import (
@@ -7,6 +7,9 @@ from rforest.tree._estimators import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from rforest.tree._export_graphviz import export_graphviz
+from rforest.tree._export_text import export_text
+from rforest.tree._plot import plot_tree
 
 __all__ = [
     "BaseDecisionTree",
@@ -14,4 +17,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
 ]
