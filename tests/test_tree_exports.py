@@ -118,7 +118,7 @@ def rendered_lines(source):
 @needs_dot
 @pytest.mark.parametrize("special", [False, True])
 def test_names_stay_text_in_graphviz(hostile, special):
-    options = {"filled": True, "rounded": True, "leaves_parallel": True, "fontname": 'a"b'}
+    options = {"filled": True, "rounded": True, "leaves_parallel": True, "fontname": "Noto Sans"}
     lines = rendered_lines(export_graphviz(hostile, special_characters=special, **options))
     for name in HOSTILE:
         assert f"{name} {'≤' if special else '<='} 0.5" in lines and f"class = {name}" in lines
@@ -132,6 +132,9 @@ def test_graphviz_options_and_files(tmp_path, hostile):
     assert export_graphviz(tree, max_depth=0).count("(...)") == 2
     two = DecisionTreeRegressor().fit([[0], [1]], [[1, 20], [2, 30]])
     assert "value = [1.5, 25]" in export_graphviz(two, filled=True)
+
+    with pytest.raises(ValueError, match="fontname"):
+        export_graphviz(tree, fontname='a"b')
 
     stream = io.StringIO()
     assert export_graphviz(hostile, stream) is export_graphviz(hostile, tmp_path / "tree.dot") is None

@@ -1,6 +1,6 @@
 """scikit-learn's decision trees and random forests, on a Rust core."""
 
-from rforest import base, ensemble, exceptions, metrics, model_selection, tree
+from rforest import base, ensemble, exceptions, inspection, metrics, model_selection, tree
 from rforest._core import __version__
 from rforest._saving.files import load
 from rforest._sklearn.ingest import from_sklearn
@@ -8,6 +8,7 @@ from rforest.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
+    RandomForestQuantileRegressor,
     RandomForestRegressor,
     RandomTreesEmbedding,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "RandomForestClassifier",
+    "RandomForestQuantileRegressor",
     "RandomForestRegressor",
     "RandomTreesEmbedding",
     "__version__",
@@ -33,6 +35,7 @@ __all__ = [
     "ensemble",
     "exceptions",
     "from_sklearn",
+    "inspection",
     "load",
     "metrics",
     "model_selection",

@@ -5,7 +5,7 @@ from typing import Any, final
 
 from numpy.typing import NDArray
 
-from rforest._spec import Bagging, Floats, Indices, Matrix, Seeds, Task
+from rforest._spec import Bagging, Floats, Indices, LeafTargets, Matrix, Seeds, Task
 
 __version__: str
 
@@ -25,6 +25,34 @@ def grow(
 
     The trees of all tasks share the threads. `progress` gets the number of trees finished since its last call.
     """
+
+def fingerprint(X: Matrix, targets: NDArray[Any], threads: int, by_column: bool = False) -> tuple[int, int]:
+    """A hash of X and one of the targets, the same for any layout. A sparse X is CSC if `by_column`."""
+
+def shap_values(forest: Forest, X: Matrix, threads: int, hard: bool) -> tuple[Floats, Floats]:
+    """Rows x features x value, and the mean value over the training rows."""
+
+def permutation_importance(
+    forest: Forest,
+    X: Matrix,
+    targets: NDArray[Any],
+    weights: Floats | None,
+    bagging: Bagging,
+    seeds: Seeds,
+    repeats: int,
+    threads: int,
+) -> Floats:
+    """Trees x features: the fall in accuracy or R², for the trees with two or more out-of-bag rows."""
+
+def leaf_targets(
+    forest: Forest, X: Matrix, targets: Floats, weights: Floats | None, threads: int
+) -> tuple[Floats, NDArray[Any], NDArray[Any], Floats]:
+    """The fields of `LeafTargets` for the training data."""
+
+def predict_quantiles(
+    forest: Forest, X: Matrix, threads: int, leaf_targets: LeafTargets, quantiles: Sequence[float]
+) -> Floats:
+    """Rows x outputs x quantiles, which must be rising."""
 
 def instruction_sets() -> list[str]:
     """The vector instruction sets that this CPU can run, best first."""
@@ -59,7 +87,10 @@ class Forest:
     def join(forests: Sequence[Forest]) -> Forest: ...
     @staticmethod
     def from_arrays(
-        trees: Sequence[dict[str, NDArray[Any]]], n_features: int, n_classes: Sequence[int] | None, criterion: str
+        trees: Sequence[dict[str, NDArray[Any]]],
+        n_features: int,
+        n_classes: Sequence[int] | None,
+        criterion: str,
     ) -> Forest:
         """The inverse of `tree_arrays`, for trees without categories or fine splits."""
 
@@ -78,7 +109,12 @@ class Forest:
         """Rows x outputs: the first class with the highest mean."""
 
     def predict_stages(
-        self, X: Matrix, stages: Sequence[int], threads: int, hard: bool = False, out_of_bag: Bagging | None = None
+        self,
+        X: Matrix,
+        stages: Sequence[int],
+        threads: int,
+        hard: bool = False,
+        out_of_bag: Bagging | None = None,
     ) -> Floats:
         """Stages x rows x value: `predict` with the first `stage` trees, for rising `stages`.
 

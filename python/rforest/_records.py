@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rforest._spec import Bagging, Floats, Indices, Matrix, Settings, Task
+from rforest._spec import Bagging, Compressed, Floats, Indices, LeafTargets, Matrix, Settings, Task
 from rforest._targets import Classes, Targets
 
 if TYPE_CHECKING:
@@ -23,6 +23,10 @@ class Training(NamedTuple):
     weights: Floats | None = None  # `sample_weight` alone
     groups: Any = None  # for a sampler
     X: Any = None  # as the user gave it, for a sampler
+
+    def by_row(self) -> Matrix:
+        """The matrix to predict on."""
+        return self.schema.encode(self.X) if isinstance(self.matrix, Compressed) else self.matrix
 
 
 class Plan(NamedTuple):
@@ -56,8 +60,17 @@ class Fitted:
     # Redraws each tree's rows. None if the trees were not all drawn in one known way.
     bagging: Bagging | None = None
     out_of_bag: OutOfBag | None = None
+    # Of X and of y, by which out-of-bag inspection knows the training data.
+    fingerprint: tuple[int, int] | None = None
+    leaf_targets: LeafTargets | None = None
     # Attributes that are built on first use, such as `tree_`. Never saved.
     views: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def with_trees(self, forest: Forest) -> Fitted:
+        """Other trees for the same columns and classes. What tied the old ones to their rows is dropped."""
+        return replace(
+            self, forest=forest, bagging=None, out_of_bag=None, fingerprint=None, leaf_targets=None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         learned = self.forest, self.schema, self.classes, self.n_outputs, self.max_features

@@ -76,3 +76,12 @@ class Task(NamedTuple):
     rows: Indices | None = None  # the table's row for each row of `targets`; by default the same
     # Values of `max_leaf_nodes`, none above the settings' own: one growth gives a forest for each.
     leaf_budgets: Sequence[int] | None = None
+
+
+class LeafTargets(NamedTuple):
+    """The training targets in each leaf of a quantile forest. Rows of weight zero are left out."""
+
+    targets: Floats  # outputs x rows, sorted
+    starts: NDArray[np.uint32]  # for each tree in turn, where each leaf starts in `ranks`, and the last ends
+    ranks: NDArray[np.uint32]  # trees x outputs x rows: places in `targets`, by leaf, and rising in a leaf
+    cumulative: Floats  # `ranks` flattened: the share of the leaf's weight so far; empty without weights

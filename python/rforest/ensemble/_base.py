@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -96,23 +95,24 @@ class BaseForest(TreeModel):
             forest = _core.Forest.join([forest, self._grow_in_view(data, plan._replace(bagging=added))])
         if bagging is not None:
             return self._adopt(data, plan._replace(bagging=bagging), forest)
-        self._fitted = replace(earlier, forest=forest, bagging=None, out_of_bag=None)
+        self._fitted = earlier.with_trees(forest)
         return self
 
     def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
         bagging, (values, classes) = plan.bagging, plan.targets
         out_of_bag = None
         if self.oob_score:
-            rows = data.schema.encode(data.X) if isinstance(data.matrix, Compressed) else data.matrix
             threads, hard = thread_count(self.n_jobs), self.voting == "hard"
-            predicted = forest.predict_stages(rows, [len(forest)], threads, hard, bagging)[0]
+            predicted = forest.predict_stages(data.by_row(), [len(forest)], threads, hard, bagging)[0]
             metric = self.oob_score if callable(self.oob_score) else None
             out_of_bag = OutOfBag(predicted, score_out_of_bag(predicted, plan.targets, metric))
         if not draws_by_weight(bagging):
             bagging = bagging._replace(weights=None)
-        return Fitted(
-            forest, data.schema, classes, values.shape[1], plan.settings.max_features, bagging, out_of_bag
-        )
+        learned = forest, data.schema, classes, values.shape[1], plan.settings.max_features
+        return Fitted(*learned, bagging, out_of_bag, self._fingerprint(data))
+
+    def _fingerprint(self, data: Training) -> tuple[int, int]:
+        return _core.fingerprint(data.matrix, data.targets.values, thread_count(self.n_jobs), by_column=True)
 
     def apply(self, X: Any) -> Indices:
         """Rows x trees: the id of the leaf that each row reaches in each tree."""
@@ -150,7 +150,7 @@ class BaseForest(TreeModel):
                     f"Item {position} is not an rforest tree with this forest's columns and classes."
                 )
         forest = _core.Forest.join([tree._fitted.forest for tree in trees])
-        self._fitted = replace(fitted, forest=forest, bagging=None, out_of_bag=None)
+        self._fitted = fitted.with_trees(forest)
 
     def _split_into_trees(self, fitted: Fitted) -> tuple[BaseDecisionTree, ...]:
         # Class weights have gone into the draw of each tree's rows.
@@ -159,9 +159,7 @@ class BaseForest(TreeModel):
         seeds = [None] * len(fitted.forest) if fitted.bagging is None else fitted.bagging.seeds.tolist()
         trees = tuple(self._tree_class(**params).set_params(random_state=seed) for seed in seeds)
         for index, tree in enumerate(trees):
-            tree._fitted = replace(
-                fitted, forest=fitted.forest.select(index, index + 1), bagging=None, out_of_bag=None
-            )
+            tree._fitted = fitted.with_trees(fitted.forest.select(index, index + 1))
         return trees
 
     @property

@@ -46,13 +46,16 @@ def export_graphviz(
         Whether to write "≤" for "<=".
     fontname : str
     """
+    if not isinstance(fontname, str) or set(printable(fontname)) & set('"<>&\\'):
+        # Graphviz copies it into SVG without escaping it.
+        raise ValueError(f"fontname must be the name of a font; got {fontname!r}.")
     contents = Contents(
         max_depth, label, filled, impurity, node_ids, proportion, precision, class_names is not False
     )
     diagram = (_Typeset if special_characters else Diagram)(
         decision_tree, feature_names, class_names, precision, show_missing
     )
-    boxes, font = diagram.boxes(contents), _quote([printable(fontname)])
+    boxes, font = diagram.boxes(contents), _quote([fontname])
     lines = [
         "digraph Tree {",
         f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}] ;",

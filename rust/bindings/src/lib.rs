@@ -2,6 +2,7 @@
 
 mod arrays;
 mod call;
+mod explain;
 mod forest;
 mod input;
 mod shuffle;
@@ -40,5 +41,5 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(train::bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
-    Ok(())
+    explain::register(module)
 }

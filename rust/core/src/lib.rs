@@ -7,10 +7,12 @@
 pub mod criterion;
 pub mod data;
 pub mod error;
+pub mod explain;
 pub mod forest;
 pub mod format;
 pub mod grow;
 pub mod predict;
+pub mod quantile;
 pub mod random;
 pub mod run;
 pub mod shuffle;

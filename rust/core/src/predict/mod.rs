@@ -237,7 +237,7 @@ fn add_votes(
 
 /// Calls `visit(output, its classes, the winner)` with the first most frequent class of each output.
 #[inline(always)]
-fn for_each_winner(
+pub(crate) fn for_each_winner(
     tree: &Tree,
     leaf: Link,
     value: &mut Vec<f64>,

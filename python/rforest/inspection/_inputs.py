@@ -1,0 +1,54 @@
+"""Checks of the model and the data to inspect."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rforest import _core
+from rforest._model import Classifier, Regressor
+from rforest._spec import Bagging, Matrix
+from rforest._targets import Targets
+from rforest._threads import thread_count
+
+
+def check_model(model: Any) -> Classifier | Regressor:
+    if not isinstance(model, (Classifier, Regressor)):
+        raise TypeError(
+            f"model must be an rforest classifier or regressor, not a {type(model).__name__}. Take it from a "
+            "search with best_estimator_, from a pipeline with [-1], or use rforest.from_sklearn."
+        )
+    return model
+
+
+def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]:
+    """X and y as the forest saw them, and each tree's rows. Any other data would give a wrong answer."""
+    fitted = check_model(model)._fitted
+    bagging = fitted.bagging
+    if bagging is None or fitted.fingerprint is None:
+        raise ValueError(
+            f"Out-of-bag inspection needs a forest whose trees were all drawn from one table by rforest's fit; "
+            f"this {type(model).__name__} is not one."
+        )
+    if bagging.kind == "all":
+        raise ValueError(
+            "Every tree saw every row, so none is out of bag: fit with bootstrap=True, max_samples or sampler."
+        )
+    wanted = "Out-of-bag inspection needs the training data, with its rows in the same order"
+    matrix = fitted.schema.encode(X)
+    if matrix.shape[0] != bagging.n_rows:
+        raise ValueError(f"{wanted}, but X has {matrix.shape[0]} rows and fit saw {bagging.n_rows}.")
+    targets = model._encode_targets(y, bagging.n_rows)
+    if targets.values.shape[1] != fitted.n_outputs:
+        raise ValueError(
+            f"{wanted}, but y has {targets.values.shape[1]} outputs and fit saw {fitted.n_outputs}."
+        )
+    if fitted.classes is not None:
+        try:
+            targets = targets.renumber(fitted.classes)
+        except ValueError as error:
+            raise ValueError(f"{wanted}, but {error}") from None
+    found = _core.fingerprint(matrix, targets.values, thread_count(model.n_jobs))
+    for name, given, seen in zip("Xy", found, fitted.fingerprint, strict=True):
+        if given != seen:
+            raise ValueError(f"{wanted}, but {name} is not what fit saw.")
+    return matrix, targets, bagging

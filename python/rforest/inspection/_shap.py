@@ -1,0 +1,96 @@
+"""Exact SHAP values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _core
+from rforest._input import Schema
+from rforest._model import Classifier
+from rforest._spec import Compressed, Floats, Matrix
+from rforest._text import feature_names
+from rforest._threads import thread_count
+from rforest.inspection._bars import plot_bars
+from rforest.inspection._inputs import check_model
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """Each row's prediction, shared out among its columns: `base_values + values.sum(axis=1)`.
+
+    Attributes
+    ----------
+    values : rows x features for a regressor with one output. Otherwise a last axis lists the classes of
+        `predict_proba` or the outputs; a classifier with several outputs lists the classes of each in turn.
+    base_values : the mean prediction for the training rows, repeated for each row.
+    feature_names, output_names : the names along the second axis, and along the third if there is one.
+    """
+
+    values: Floats
+    base_values: Floats
+    feature_names: list[str]
+    output_names: list[str] | None
+    _matrix: Matrix = field(repr=False)
+    _schema: Schema = field(repr=False)
+
+    def to_explanation(self) -> Any:
+        """The same values as a `shap.Explanation`, for shap's plots, with categories and dates by name."""
+        import shap
+
+        data = _dense(self._matrix)
+        shown = None
+        if not self._schema.is_plain:
+            shown = data.astype(object)
+            for feature, column in self._schema.special.items():
+                distinct, codes = np.unique(data[:, feature], return_inverse=True)
+                shown[:, feature] = np.array([column.show(value) for value in distinct], object)[codes]
+        explanation = shap.Explanation(
+            self.values, self.base_values, data, display_data=shown, feature_names=self.feature_names
+        )
+        if self.output_names is not None:
+            explanation.output_names = self.output_names
+        return explanation
+
+    def plot(self, top: int | None = 20, ax: Any = None) -> Any:
+        """Draw the `top` columns by mean absolute value, over rows and classes. Returns the axes."""
+        sizes = np.abs(np.atleast_3d(self.values)).mean(axis=(0, 2))
+        return plot_bars(self.feature_names, sizes, None, "Mean absolute SHAP value", top, ax)
+
+
+def shap_values(model: Any, X: Any) -> ShapValues:
+    """How much each column moves each row's prediction away from the average.
+
+    These are the exact Shapley values of path-dependent TreeSHAP, in which an unknown feature follows both
+    branches of a split in proportion to their training weight. They explain `predict_proba` of a classifier,
+    with hard voting too, and `predict` of a regressor.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest
+    X : anything that `predict` takes
+    """
+    fitted = check_model(model)._fitted
+    matrix, hard = fitted.schema.encode(X), isinstance(model, Classifier) and model._votes_hard
+    values, base = _core.shap_values(fitted.forest, matrix, thread_count(model.n_jobs), hard)
+    base_values = np.tile(base, (len(values), 1))
+    outputs: list[str] | None = None
+    if fitted.classes is not None:
+        pattern = "{1}" if fitted.n_outputs == 1 else "y[{0}] = {1}"
+        outputs = [pattern.format(at, label) for at, labels in enumerate(fitted.classes) for label in labels]
+    elif fitted.n_outputs > 1:
+        outputs = [f"y[{output}]" for output in range(fitted.n_outputs)]
+    else:
+        values, base_values = values[:, :, 0], base_values[:, 0]
+    return ShapValues(values, base_values, feature_names(fitted.schema), outputs, matrix, fitted.schema)
+
+
+def _dense(matrix: Matrix) -> NDArray[np.float64]:
+    if not isinstance(matrix, Compressed):
+        return matrix.astype(np.float64)
+    dense = np.zeros(matrix.shape)
+    dense[np.repeat(np.arange(len(dense)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
+    return dense
