@@ -116,7 +116,7 @@ def test_only_the_training_data_is_accepted(inspect, tmp_path):
     ):
         with pytest.raises(ValueError, match=f"training data.*{cause}"):
             inspect(model, other_X, other_y)
-    with pytest.raises(ValueError, match="training data.*label 2"):
+    with pytest.raises(ValueError, match=r"training data.*label 2"):
         inspect(RandomForestClassifier(2).fit(X, (y > 2) * 1), X, (y > 2) * 2)
 
 

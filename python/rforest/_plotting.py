@@ -22,7 +22,7 @@ def axes_for(ax: Any, inches: tuple[float, float]) -> Any:
 
 
 def literal_style(texts: Iterable[str]) -> dict[str, Any]:
-    """Text properties that show these strings as they are: `$` starts no formula, and any script has a font."""
+    """Text properties that show these strings as they are: `$` starts no formula, and fonts fall back."""
     families = list(pyplot().rcParams["font.family"])
     from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 

@@ -51,8 +51,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         fitted, wanted = self._fitted, _read_quantiles(quantiles)
         if fitted.leaf_targets is None:
             raise ValueError(
-                "Quantiles need the training targets in each leaf, which are lost when estimators_ is assigned "
-                "or the trees are grown on partitions of a table. Call fit."
+                "Quantiles need the training targets in each leaf, which are lost when estimators_ is "
+                "assigned. Call fit again."
             )
         rising, places = np.unique(wanted, return_inverse=True)
         found = self._ask(_core.predict_quantiles, X, fitted.leaf_targets, rising.tolist())

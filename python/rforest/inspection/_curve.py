@@ -25,7 +25,7 @@ _MOST_VALUES = 1 << 25
 
 @dataclass(frozen=True, eq=False)
 class OutOfBagCurve:
-    """The score of the first `n_estimators[i]` trees is `scores[i]`, over the `n_rows[i]` that any left out."""
+    """The first `n_estimators[i]` trees score `scores[i]` on the `n_rows[i]` rows that any left out."""
 
     n_estimators: Indices
     scores: Floats

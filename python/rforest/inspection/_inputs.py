@@ -26,12 +26,12 @@ def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]
     bagging = fitted.bagging
     if bagging is None or fitted.fingerprint is None:
         raise ValueError(
-            f"Out-of-bag inspection needs a forest whose trees were all drawn from one table by rforest's fit; "
+            "Out-of-bag inspection needs a forest whose trees rforest has all drawn from one table; "
             f"this {type(model).__name__} is not one."
         )
     if bagging.kind == "all":
         raise ValueError(
-            "Every tree saw every row, so none is out of bag: fit with bootstrap=True, max_samples or sampler."
+            "Every tree saw every row, so none is out of bag: set bootstrap=True, max_samples or sampler."
         )
     wanted = "Out-of-bag inspection needs the training data, with its rows in the same order"
     matrix = fitted.schema.encode(X)

@@ -44,8 +44,8 @@ class Description:
     ) -> None:
         if not isinstance(model, BaseDecisionTree):
             raise TypeError(
-                f"decision_tree must be an rforest tree, not a {type(model).__name__}. Take one from a forest "
-                "with estimators_[0], from a search with best_estimator_, or use rforest.from_sklearn."
+                f"decision_tree must be an rforest tree, not a {type(model).__name__}. Take one from a "
+                "forest with estimators_[0], from a search with best_estimator_, or use rforest.from_sklearn."
             )
         self.tree, self.schema, classes = model.tree_, model._fitted.schema, model._fitted.classes
         self.criterion = model.criterion

@@ -124,7 +124,7 @@ class Diagram(Description):
         return super().level(shorten(label, _LINE_LENGTH))
 
     def _colour(self, node: int) -> str:
-        """The hue is the class. The strength is its lead, a regressor's value, or purity for several outputs."""
+        """Hue is the class. Strength is its lead, a regressor's value, or purity for several outputs."""
         if self.class_names is not None and len(self.class_names) == 1:
             shares = self.tree.value[node, 0]
             second, best = np.sort(np.append(shares, 0))[-2:]
