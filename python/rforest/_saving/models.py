@@ -16,7 +16,7 @@ from rforest._input import Schema
 from rforest._records import Fitted, OutOfBag
 from rforest._saving import container
 from rforest._saving.values import Packer, Unpacker
-from rforest._spec import Bagging
+from rforest._spec import Bagging, LeafTargets
 from rforest._threads import thread_count
 from rforest.base import parameter_defaults
 
@@ -75,6 +75,10 @@ def _learned(fitted: Fitted) -> dict[str, Any]:
         learned["bagging"] = {name: getattr(fitted.bagging, name) for name in _BAGGING_FIELDS}
     if fitted.out_of_bag is not None:
         learned["out_of_bag"] = {"values": fitted.out_of_bag.values, "score": fitted.out_of_bag.score}
+    if fitted.fingerprint is not None:
+        learned["fingerprint"] = fitted.fingerprint
+    if fitted.leaf_targets is not None:
+        learned["leaf_targets"] = fitted.leaf_targets._asdict()
     return learned
 
 
@@ -103,6 +107,8 @@ def _record(learned: dict[str, Any], schema: Schema, trees: bytes) -> Fitted:
         schema=schema,
         bagging=bagging and Bagging(**bagging),
         out_of_bag=out_of_bag and OutOfBag(**out_of_bag),
+        fingerprint=learned.get("fingerprint"),
+        leaf_targets=LeafTargets(**learned["leaf_targets"]) if "leaf_targets" in learned else None,
         **{name: learned[name] for name in _PLAIN_FIELDS},
     )
     if forest.shape() != (
