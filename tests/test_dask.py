@@ -73,7 +73,7 @@ def assert_same_trees(ours, theirs):
     ("model", "X", "y", "params"),
     [
         (RandomForestClassifier(37, class_weight="balanced"), FRAME, LABELS, {}),
-        (RandomForestRegressor(30), sp.csr_array(ARRAY), NUMBERS, {"sample_weight": np.arange(1200) % 4}),
+        (RandomForestRegressor(60), sp.csr_array(ARRAY), NUMBERS, {"sample_weight": np.arange(1200) % 4}),
         (
             ExtraTreesRegressor(sampler=GroupShuffleSplit(40, random_state=0)),
             ARRAY,

@@ -7,6 +7,7 @@ from itertools import pairwise
 from threading import Lock
 from typing import Any, NamedTuple
 
+import numpy as np
 from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed, get_worker
 from tqdm.auto import tqdm
@@ -20,11 +21,22 @@ from rforest.ensemble._bagging import select_trees
 _TASKS_PER_THREAD = 8
 
 
+def _aligned(record: Any) -> Any:
+    """Arrays arrive as views of a network buffer, at any offset, but the core reads only aligned ones."""
+    if isinstance(record, np.ndarray):
+        return np.require(record, requirements="A")
+    if isinstance(record, list):
+        return list(map(_aligned, record))
+    return record._make(map(_aligned, record)) if hasattr(record, "_make") else record
+
+
 class Ground:
     """Training rows and the plan for their trees. Each worker ranks its copy once, for all its tasks."""
 
     def __init__(self, matrix: Matrix, categorical: list[int], plan: Plan) -> None:
-        self.matrix, self.categorical, self.plan = matrix, categorical, plan
+        self.matrix: Matrix = _aligned(matrix)
+        self.plan: Plan = _aligned(plan)
+        self.categorical = categorical
         self._table: _core.Table | None = None
         self._ranking = Lock()
 
