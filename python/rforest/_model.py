@@ -17,7 +17,7 @@ from rforest._input import fit_input
 from rforest._notebook import model_card
 from rforest._records import Fitted, Plan, Training
 from rforest._saving.models import get_state, set_state
-from rforest._spec import Bagging, Floats, Indices
+from rforest._spec import Bagging, Floats, Indices, Matrix
 from rforest._targets import Classes, Targets, encode_labels, encode_numbers
 from rforest._threads import thread_count
 from rforest._weights import check_sample_weight
@@ -107,16 +107,9 @@ class TreeModel(BaseEstimator):
         return Fitted(forest, data.schema, classes, values.shape[1], plan.settings.max_features)
 
     def _ask(self, question: Callable[..., T], X: Any, *options: Any) -> T:
-        """Call a method of `_core.Forest` on the user's X."""
+        """Call `question(forest, matrix, threads, *options)` on the user's X."""
         fitted = self._fitted
         return question(fitted.forest, fitted.schema.encode(X), thread_count(self.n_jobs), *options)
-
-    def _decision_path(self, X: Any) -> tuple[Any, Indices]:
-        from scipy.sparse import csr_matrix
-
-        indptr, nodes, starts = self._ask(_core.Forest.decision_path, X)
-        ones = np.ones(len(nodes), dtype=np.intp)
-        return csr_matrix((ones, nodes, indptr), shape=(len(indptr) - 1, starts[-1])), starts
 
     def _view(self, name: str, build: Callable[[Fitted], T]) -> T:
         """An attribute that is built from the fitted record on first use."""
@@ -265,6 +258,15 @@ class Regressor(TreeModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: 1 for perfect predictions, 0 for always predicting the mean of `y`."""
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
+
+
+def node_indicator(forest: _core.Forest, X: Matrix, threads: int) -> tuple[Any, Indices]:
+    """The nodes that each row passes, as a scipy CSR matrix, and where each tree's nodes start and end."""
+    from scipy.sparse import csr_matrix
+
+    indptr, nodes, starts = forest.decision_path(X, threads)
+    ones = np.ones(len(nodes), dtype=np.intp)
+    return csr_matrix((ones, nodes, indptr), shape=(len(indptr) - 1, starts[-1])), starts
 
 
 def split_outputs(values: Floats, classes: Classes) -> list[Floats]:

@@ -1,6 +1,7 @@
 """With whole-number weights, classification grows scikit-learn's trees node for node."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -154,6 +155,23 @@ def test_methods_and_attributes(name):
         assert_array_equal(paths[0][1], paths[1][1])
         paths = paths[0][0], paths[1][0]
     assert_array_equal(paths[0].toarray(), paths[1].toarray())
+
+
+def test_methods_of_the_tree_structure():
+    X, y = make_classes()
+    X = X.astype(np.float32)
+    for target in y, np.column_stack([y, y == 0]):
+        ours, theirs = (model.tree_ for model in fit_both(TREES[0], X, target, max_depth=4))
+        assert_array_equal(ours.apply(X), theirs.apply(X))
+        assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
+        assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
+
+
+@pytest.mark.parametrize("table", ["letter", "h1n1", "adult", "covertype_93k"])
+def test_real_tables(data_dir, table):
+    frame = pd.read_parquet(data_dir / f"{table}.parquet").sample(8000, random_state=0)
+    y = frame.pop("target").to_numpy()
+    assert_same_trees(*fit_both("RandomForestClassifier", frame.select_dtypes("number"), y, n_estimators=3))
 
 
 def test_pruning_path():

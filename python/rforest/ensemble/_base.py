@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core, _params
-from rforest._model import Classifier, Regressor, TreeModel, stack_outputs
+from rforest._model import Classifier, Regressor, TreeModel, node_indicator, stack_outputs
 from rforest._records import Fitted, OutOfBag, Plan, Training
 from rforest._spec import Bagging, Compressed, Floats, Indices
 from rforest._targets import Targets
@@ -124,7 +124,7 @@ class BaseForest(TreeModel):
         Returns a scipy CSR matrix of rows x the nodes of all trees, and offsets: tree `i` has the columns
         `offsets[i]:offsets[i + 1]`.
         """
-        return self._decision_path(X)
+        return self._ask(node_indicator, X)
 
     @property
     def estimator_(self) -> BaseDecisionTree:

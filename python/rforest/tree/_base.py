@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from rforest import _core
-from rforest._model import Classifier, Regressor, TreeModel
+from rforest._model import Classifier, Regressor, TreeModel, node_indicator
 from rforest._random import draw_seeds
 from rforest._records import Training
 from rforest._spec import Bagging, Floats, Indices
@@ -50,7 +50,7 @@ class BaseDecisionTree(TreeModel):
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Rows x nodes, as a scipy CSR matrix: 1 where the row passes through the node."""
-        return self._decision_path(X)[0]
+        return self._ask(node_indicator, X)[0]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The values of `ccp_alpha` at which the tree grown on this data loses another subtree.

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from rforest._model import stack_outputs
+from rforest._model import node_indicator, stack_outputs
 from rforest._records import Fitted
-from rforest._spec import Floats
+from rforest._spec import Floats, Indices
+from rforest._threads import thread_count
 
 LEAF = -1
 
@@ -28,6 +31,7 @@ class Tree:
 
     def __init__(self, fitted: Fitted) -> None:
         forest = fitted.forest
+        self._forest, self._schema = forest, fitted.schema
         arrays = forest.tree_arrays(0)
         arrays["value"] = stack_outputs(arrays["value"], fitted.classes)
         # Predictions do not read these copies, so an edit must fail rather than seem to work.
@@ -55,6 +59,19 @@ class Tree:
         )
         self.n_classes = np.array(counts, dtype=np.intp)
         self.max_n_classes = max(counts)
+
+    def apply(self, X: Any) -> Indices:
+        """The id of the leaf that each row reaches."""
+        return self._forest.apply(self._schema.encode(X), thread_count(None))[:, 0]
+
+    def decision_path(self, X: Any) -> Any:
+        """Rows x nodes, as a scipy CSR matrix: 1 where the row passes through the node."""
+        return node_indicator(self._forest, self._schema.encode(X), thread_count(None))[0]
+
+    def predict(self, X: Any) -> Floats:
+        """The `value` of each row's leaf, without the axis of outputs if there is only one."""
+        values: Floats = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
         """The decrease in impurity that is due to each feature, or with `normalize` its share."""
