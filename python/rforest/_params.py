@@ -208,11 +208,7 @@ def _directions(constraints: Any, schema: Schema, targets: Targets) -> list[int]
             f"monotonic_cst is not supported with multiclass labels: y has {len(targets.classes[0])}."
         )
     names = schema.names or range(schema.n_features)
-    if isinstance(constraints, Mapping):
-        if unknown := constraints.keys() - set(names):
-            raise ValueError(f"monotonic_cst names columns that X does not have: {sorted(unknown, key=str)}.")
-        constraints = [constraints.get(name, 0) for name in names]
-    given = np.asarray(constraints, dtype=object)
+    given = np.asarray(constraints_by_position(constraints, schema), dtype=object)
     if given.shape != (schema.n_features,):
         raise ValueError(f"monotonic_cst has shape {given.shape}, but X has {schema.n_features} features.")
     for direction in given:
@@ -224,3 +220,15 @@ def _directions(constraints: Any, schema: Schema, targets: Targets) -> list[int]
                 f"monotonic_cst constrains column {names[column]!r}, whose categories have no order."
             )
     return [int(direction) for direction in given]
+
+
+def constraints_by_position(constraints: Any, schema: Schema) -> Any:
+    """`monotonic_cst` in column order, if it is a dict or a Series by column name."""
+    names = schema.names or range(schema.n_features)
+    if schema.names and hasattr(constraints, "iloc") and set(constraints.index) <= set(names):
+        constraints = constraints.to_dict()
+    if not isinstance(constraints, Mapping):
+        return constraints
+    if unknown := constraints.keys() - set(names):
+        raise ValueError(f"monotonic_cst names columns that X does not have: {sorted(unknown, key=str)}.")
+    return [constraints.get(name, 0) for name in names]

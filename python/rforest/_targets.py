@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -99,12 +100,7 @@ def _as_table(y: Any, n_rows: int) -> NDArray[Any]:
     elif isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         raise ValueError(f"Input y contains a missing (masked) value in row {np.argwhere(y.mask)[0, 0]}.")
     else:
-        array = np.asarray(y)
-        if array.dtype.kind == "U" and isinstance(y, (list, tuple)):
-            # numpy turns the NaN or the number in a list of strings into a string.
-            items = np.array(y, dtype=object)
-            if not all(issubclass(kind, str) for kind in set(map(type, items.flat))):
-                array = items
+        array = _from_list(y) if isinstance(y, (list, tuple)) else np.asarray(y)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(
             f"y must hold one value, or one row of values, for each row; its shape is {array.shape}."
@@ -116,6 +112,20 @@ def _as_table(y: Any, n_rows: int) -> NDArray[Any]:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _from_list(y: Sequence[Any]) -> NDArray[Any]:
+    """Objects where numpy would turn NaN or a number into a string, or round a long whole number."""
+    try:
+        array = np.asarray(y)
+    except ValueError:
+        raise ValueError("y must hold the same number of values for each row.") from None
+    if array.dtype.kind == "U":
+        items = np.array(y, dtype=object)
+        return array if all(issubclass(kind, str) for kind in set(map(type, items.flat))) else items
+    if array.dtype.kind == "f" and (array >= 2.0**63).any():
+        return np.array(y, dtype=object)
+    return array
 
 
 def _number_labels(column: NDArray[Any]) -> tuple[NDArray[Any], Codes]:

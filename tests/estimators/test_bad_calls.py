@@ -108,6 +108,6 @@ def test_a_failed_refit_leaves_the_earlier_model(warm_start):
         model.fit(X[:, :2], y + 10, sample_weight=-np.ones(len(y)))
     # The very last step of a fit fails.
     with pytest.raises(ZeroDivisionError):
-        model.set_params(n_estimators=9, oob_score=lambda *_: 1 / 0).fit(X, 2 - y)
+        model.set_params(n_estimators=9, oob_score=lambda *_: 1 / 0).fit(X, y if warm_start else y + 10)
     assert (len(model), model.n_features_in_, model.classes_.tolist()) == (4, 8, [0, 1, 2])
     assert_array_equal(model.predict_proba(X), expected)

@@ -1,5 +1,7 @@
 """Inside scikit-learn's checks and meta-estimators, where ours must act as its own."""
 
+import warnings
+
 import category_encoders
 import numpy as np
 import pandas as pd
@@ -34,12 +36,17 @@ def expected_failures(estimator):
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "Estimator .* does not inherit from")
+    every_check = estimator_checks.parametrize_with_checks(
+        [small(name, random_state=None) for name in NAMES],
+        expected_failed_checks=expected_failures,
+        xfail_strict=True,
+    )
+
+
 @pytest.mark.filterwarnings("ignore")
-@estimator_checks.parametrize_with_checks(
-    [small(name, random_state=None) for name in NAMES],
-    expected_failed_checks=expected_failures,
-    xfail_strict=True,
-)
+@every_check
 def test_estimator_checks(estimator, check):
     check(estimator)
 

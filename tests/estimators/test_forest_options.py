@@ -184,6 +184,12 @@ def test_warm_start_on_new_data_keeps_classes_and_columns():
     assert len(model) == 6
 
 
+def test_warm_start_on_reordered_rows_cannot_leak_into_the_out_of_bag_score():
+    model = small(FOREST, n_estimators=40, warm_start=True, oob_score=True).fit(X, y)
+    with pytest.raises(ValueError, match="grown on other data"):
+        model.set_params(n_estimators=41).fit(X[::-1], y[::-1])
+
+
 def test_trees_carry_the_forests_labels_and_names():
     frame = pd.DataFrame(X, columns=list("abcdefgh"))
     model = small(FOREST, max_depth=2).fit(frame, np.array(["x", "y", "z"])[y])

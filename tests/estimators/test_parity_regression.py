@@ -1,6 +1,7 @@
 """Regression grows scikit-learn's trees up to the first tie, and every split is a best one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -125,6 +126,16 @@ def test_constrained_predictions_are_monotonic(name, criterion):
         change = direction * (model.predict(moved) - model.predict(X))
         assert change.min() >= -1e-12
     assert model.score(X, y) > 0.2
+
+
+@pytest.mark.parametrize("container", [dict, pd.Series])
+def test_constraints_by_name_ignore_their_order(container):
+    X, y = make_table()
+    frame = pd.DataFrame(X[:, :2], columns=["age", "dose"])
+    named = small(NAMES[0], monotonic_cst=container({"dose": -1, "age": 1})).fit(frame, y)
+    assert_array_equal(
+        named.predict(frame), small(NAMES[0], monotonic_cst=[1, -1]).fit(frame, y).predict(frame)
+    )
 
 
 @pytest.mark.parametrize("sparse_output", [True, False])

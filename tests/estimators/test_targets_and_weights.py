@@ -78,6 +78,11 @@ def test_a_label_that_one_row_in_many_has_is_found():
     assert_array_equal(DecisionTreeClassifier().fit(rows, labels).predict(rows), labels)
 
 
+def test_long_whole_numbers_in_a_list_stay_distinct():
+    labels = [2**63 + 1, 2**63 + 2, -1] * 2
+    assert DecisionTreeClassifier().fit(X, labels).predict(X).tolist() == labels
+
+
 def test_outputs_of_different_types():
     labels = pd.DataFrame({"word": list("caabcb"), "count": CODES})
     assert DecisionTreeClassifier().fit(X, labels).predict(X).tolist() == labels.to_numpy().tolist()
@@ -87,6 +92,7 @@ def test_outputs_of_different_types():
     ("labels", "message"),
     [
         (None, "y is None"),
+        ([[0], [0, 1]] * 3, "same number of values"),
         ([0, 1], "X has 6 rows and y has 2"),
         (np.zeros((6, 1, 1)), r"shape is \(6, 1, 1\)"),
         (np.zeros((6, 0)), r"shape is \(6, 0\)"),

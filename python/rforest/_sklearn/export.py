@@ -80,10 +80,8 @@ def _in_their_words(params: dict[str, Any], model: Any) -> dict[str, Any]:
         params["criterion"] = _params.CRITERIA[params["criterion"]]
     if params.get("max_features") == "auto":
         params["max_features"] = 1.0 if fitted.classes is None else "sqrt"
-    if isinstance(constraints := params.get("monotonic_cst"), dict):
-        params["monotonic_cst"] = [
-            constraints.get(name, 0) for name in fitted.schema.names or range(model.n_features_in_)
-        ]
+    if "monotonic_cst" in params:
+        params["monotonic_cst"] = _params.constraints_by_position(params["monotonic_cst"], fitted.schema)
     if "n_estimators" in params:
         params["n_estimators"] = len(fitted.forest)
     if params.get("bootstrap") is not None and not params["bootstrap"]:

@@ -72,9 +72,8 @@ def join_baggings(first: Bagging | None, second: Bagging) -> Bagging | None:
     """One bagging for the trees of both, if they draw from the same rows in the same way."""
     if first is None or (first.kind, first.n_rows, first.size) != (second.kind, second.n_rows, second.size):
         return None
-    if (draws_by_weight(first) or draws_by_weight(second)) and not np.array_equal(
-        first.weights, second.weights
-    ):  # type: ignore[arg-type]
+    weights: list[Any] = [part.weights if draws_by_weight(part) else () for part in (first, second)]
+    if not np.array_equal(*weights):
         return None
     joined = second._replace(seeds=np.concatenate([first.seeds, second.seeds]))
     if first.train is None or second.train is None:

@@ -80,11 +80,12 @@ class BaseForest(TreeModel):
                 f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
             )
         added = select_trees(plan.bagging, kept)
-        bagging = join_baggings(earlier.bagging, added)
+        same_data = earlier.fingerprint == self._fingerprint(data)
+        bagging = join_baggings(earlier.bagging, added) if same_data else None
         if bagging is None and self.oob_score:
             raise ValueError(
                 "oob_score needs to know which of these rows the earlier trees saw, but they were grown on "
-                "other rows or drawn in another way. Set oob_score=False, or warm_start=False."
+                "other data or drawn in another way. Set oob_score=False, or warm_start=False."
             )
         forest = earlier.forest
         if wanted == kept:

@@ -23,15 +23,10 @@ class BaseDecisionTree(TreeModel):
     """A single tree. `check_input` is taken wherever scikit-learn takes it, but input is always checked."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree.
+        """Grow the tree on X, with one value or one row of outputs in `y` for each row.
 
-        Parameters
-        ----------
-        X : array, list, sparse matrix or data frame, rows x features
-            Missing values are allowed, and a frame may hold text, categories and dates.
-        y : array-like, with one value or one row of outputs for each row
-        sample_weight : array-like or None
-            How much each row counts. A row of weight zero is left out.
+        X is an array, list, sparse matrix or data frame. Missing values are allowed, and a frame may hold
+        text, categories and dates. `sample_weight` says how much each row counts; zero leaves it out.
         """
         self._check_params()
         data = self._prepare(X, y, sample_weight)
