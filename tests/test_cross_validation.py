@@ -182,6 +182,7 @@ def test_random_candidates_are_scikit_learns(n_iter):
 
 def test_a_search_is_an_estimator():
     search = GridSearchCV(TREE, {"max_depth": [1, 4]}, cv=3)
+    assert repr(search) == f"GridSearchCV(cv=3, estimator={TREE}, param_grid={{'max_depth': [1, 4]}})"
     assert is_classifier(search) and sklearn.base.is_classifier(search)
     assert hasattr(search, "predict_proba") and not hasattr(search, "transform")
     with pytest.raises(NotFittedError):
@@ -191,6 +192,8 @@ def test_a_search_is_an_estimator():
     assert_array_equal(reference.cross_val_score(search, X, y), nested)
     assert_array_equal(pickle.loads(pickle.dumps(search.fit(X, y))).predict(X), search.predict(X))
     assert search.score(X, y) == search.best_estimator_.score(X, y)
+
+    assert search.best_score_ == clone(search).fit(X, y, sample_weight=2).best_score_
 
     earlier = search.best_estimator_
     with pytest.raises(ValueError, match="inconsistent"):

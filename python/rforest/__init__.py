@@ -1,5 +1,7 @@
 """scikit-learn's decision trees and random forests, on a Rust core."""
 
+from importlib import import_module
+
 from rforest import base, ensemble, exceptions, inspection, metrics, model_selection, tree
 from rforest._core import __version__
 from rforest._saving.files import load
@@ -41,3 +43,10 @@ __all__ = [
     "model_selection",
     "tree",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`rforest.dask` is imported on first use, since Dask is optional and slow to load."""
+    if name == "dask":
+        return import_module("rforest.dask")
+    raise AttributeError(f"module 'rforest' has no attribute {name!r}")

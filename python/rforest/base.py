@@ -79,7 +79,8 @@ class BaseEstimator:
         return {
             name: value
             for name, value in self.get_params(deep=False).items()
-            if type(value) is not type(defaults[name]) or value != defaults[name]
+            if value is not (default := defaults[name])
+            and (type(value) is not type(default) or value != default)
         }
 
     def __repr__(self) -> str:

@@ -48,8 +48,9 @@ def _map_rows(model: Any, method: str, X: Any, options: dict[str, Any]) -> Any:
     for output, row in enumerate(example if isinstance(example, list) else [example]):
         question = _Question(method, options, output, row[:0], classes and classes[output])
         if isinstance(X, da.Array):
-            shape = {"chunks": (X.chunks[0], row.shape[1:])} if row.ndim == 2 else {"drop_axis": 1}
-            results.append(da.map_blocks(question, X, shared, meta=question.nothing, **shape))
+            axes = {"drop_axis": 1} if row.ndim == 1 else {"new_axis": list(range(2, row.ndim)) or None}
+            chunks = (X.chunks[0], *row.shape[1:])
+            results.append(da.map_blocks(question, X, shared, meta=question.nothing, chunks=chunks, **axes))
         else:
             results.append(X.map_partitions(question, shared, meta=question(X._meta, frozen)))
     return results if isinstance(example, list) else results[0]
@@ -63,6 +64,7 @@ class _Question:
     ) -> None:
         self.method, self.options, self.output = method, options, output
         self.nothing, self.columns = nothing, columns
+        self.__name__ = method  # names the tasks
 
     def __call__(self, X: Any, model: TreeModel) -> Any:
         model.n_jobs = 1  # Dask runs a task for each core

@@ -75,11 +75,16 @@ class Study:
         return params
 
     def score_weights(self, rows: Indices) -> Any:
-        return self.params_for(None, rows).get("sample_weight") if self.weigh_scores else None
+        weights: Any = self.params_for(None, rows).get("sample_weight") if self.weigh_scores else None
+        return weights if np.ndim(weights) else None  # one number weighs all rows the same
 
 
 def list_splits(cv: Any, estimator: Any, X: Any, y: Any, groups: Any) -> list[Split]:
     """Reads `cv`: a number of folds, a splitter, or pairs of training and test rows."""
+    if isinstance(estimator, type):
+        raise TypeError(
+            f"estimator must be an instance, such as {estimator.__name__}(), not the class itself."
+        )
     n_rows = common_length(X=X, y=y, groups=groups)
     if cv is None or is_whole(cv):
         kind = StratifiedKFold if is_classifier(estimator) and _holds_classes(y) else KFold
