@@ -189,6 +189,7 @@ impl Workshop {
                 table: task.table,
                 settings,
                 state: prepared.bags.state(tree),
+                is_alone: matches!(task.bagging.draw, super::Draw::Single),
                 target_scale,
                 keeps_all_values,
             },

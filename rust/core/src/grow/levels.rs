@@ -1,22 +1,37 @@
-//! Categorical splits: each tree may order a feature's levels by their mean target.
+//! Categorical splits: each tree puts a feature's levels in an order, and the ordinary search cuts it.
 //!
-//! A cut in that order is the best set of levels at the root, and the ordinary search finds it. Choosing
-//! sets freely overfits, so a tree reorders a feature only if its levels differ clearly more than chance
-//! would have them, and otherwise keeps the order of the labels. Only the tree's own sample is looked at,
-//! so out-of-bag scores stay honest.
+//! In the order of mean targets, a cut is the best set of levels at the root. But choosing sets freely
+//! overfits, and a forest gains from trees that differ. So a tree takes that order only if the levels differ
+//! clearly more than chance would have them, and unless they explain much, only every other tree does. The
+//! rest mostly shuffle the levels; some keep the order of the labels, which may mean something.
+//!
+//! Only the tree's own sample is looked at, so out-of-bag scores stay honest. `benches/categories.py`
+//! measures the effect of the constants.
 
 use super::Plan;
 use crate::data::{Ranks, Route, Rows, Scale};
-use crate::error::{Result, collected, filled};
+use crate::error::{Result, collected, filled, with_room};
+use crate::random::NumpyRandom;
 use crate::simd::room;
 use crate::split::Reordered;
 use crate::tree::LevelOrder;
 
 /// How many times the variance between levels must exceed what chance gives.
 const GATE: f64 = 3.0;
+/// Levels of two or three rows cannot reach that. They pass by explaining this share of what chance does not.
+const NEARLY_ALL: f64 = 0.9;
+/// The share of trees that order by mean, and the share of the variance from which they all do.
+const BY_MEAN: f64 = 0.5;
+const DECISIVE: f64 = 0.25;
+/// The share of the other trees that shuffle.
+const SHUFFLED: f64 = 0.75;
+/// A feature holds ids if this share of its rows, and at least so many, are alone in their level.
+const ID_SHARE: f64 = 0.9;
+const FEWEST_IDS: usize = 20;
 
 #[derive(Clone, Copy, Default)]
 struct LevelSums {
+    rows: usize,
     weight: f64,
     squared_weight: f64,
     sum: f64,
@@ -29,7 +44,9 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
     if table.categorical.is_empty() {
         return Ok(reordered);
     }
-    let responses = centred_responses(rows, plan.state)?;
+    let (responses, mut random) = (centred_responses(rows, plan.state)?, NumpyRandom::new(plan.state));
+    let squares =
+        responses.iter().enumerate().map(|(row, response)| rows.weight(row) * response * response).sum();
     let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
     dense.route(rows, &mut route)?;
     for &feature in &table.categorical {
@@ -40,12 +57,12 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
             continue;
         }
         dense.gather(rows.level, &route, feature, &mut ranks);
-        let Some(means) = shrunken_means(rows, &ranks, &responses, levels.len())? else { continue };
-        let mut by_mean = collected(0..levels.len())?;
-        by_mean.sort_unstable_by(|&a, &b| means[a].total_cmp(&means[b]).then(a.cmp(&b)));
+        let sums = sums_by_rank(rows, &ranks, &responses, levels.len())?;
+        let Some(order) = choose_order(&sums, squares, plan.is_alone, &mut random)? else { continue };
+        // A level without a place counts as missing, as a new label does.
         let mut new_ranks = filled(levels.len() as i32, levels.len() + 1)?;
         let mut places = filled(f32::NAN, levels[levels.len() - 1] as usize + 1)?;
-        for (place, &rank) in by_mean.iter().enumerate() {
+        for (place, &rank) in order.iter().enumerate() {
             (new_ranks[rank], places[levels[rank] as usize]) = (place as i32, place as f32);
         }
         reordered.push(Reordered {
@@ -56,6 +73,36 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
         orders.push(LevelOrder { feature: feature as u32, places });
     }
     Ok(reordered)
+}
+
+/// The ranks of the levels that get a place, in order; nothing for all of them in the order of their labels.
+fn choose_order(
+    sums: &[LevelSums],
+    squares: f64,
+    is_alone: bool,
+    random: &mut NumpyRandom,
+) -> Result<Option<Vec<usize>>> {
+    let levels = &sums[..sums.len() - 1];
+    // An id that occurs once says nothing of any other row. It could only make the tree memorise.
+    let lone_rows = levels.iter().filter(|level| level.rows == 1).count();
+    let rows: usize = levels.iter().map(|level| level.rows).sum();
+    let holds_ids = lone_rows >= FEWEST_IDS && lone_rows as f64 > ID_SHARE * rows as f64;
+    let mut order = with_room(levels.len())?;
+    order.extend((0..levels.len()).filter(|&rank| levels[rank].rows > usize::from(holds_ids)));
+
+    let (by_mean, shuffled) = (is_alone || random.unit() < BY_MEAN, !is_alone && random.unit() < SHUFFLED);
+    match Evidence::of(sums, squares).filter(|evidence| by_mean || evidence.explained >= DECISIVE) {
+        Some(Evidence { prior_weight, .. }) => {
+            let shrunken_mean = |rank: usize| levels[rank].sum / (levels[rank].weight + prior_weight);
+            order.sort_unstable_by(|&a, &b| shrunken_mean(a).total_cmp(&shrunken_mean(b)).then(a.cmp(&b)));
+        }
+        None if shuffled => {
+            (1..order.len()).for_each(|last| order.swap(last, random.below(last as u32 + 1) as usize))
+        }
+        None if holds_ids => {}
+        None => return Ok(None),
+    }
+    Ok(Some(order))
 }
 
 /// One number for each row: a target, or whether it is of the class of a row that the tree's seed picks.
@@ -75,28 +122,41 @@ fn centred_responses(rows: &Rows, state: u32) -> Result<Vec<f64>> {
     Ok(responses)
 }
 
-/// Each level's mean response, shrunk towards zero by its noise, if the levels pass the gate.
-fn shrunken_means(rows: &Rows, ranks: &[i32], responses: &[f64], levels: usize) -> Result<Option<Vec<f64>>> {
-    let (mut sums, mut squares) = (filled(LevelSums::default(), levels + 1)?, 0.0);
+/// The last entry is that of the missing values.
+fn sums_by_rank(rows: &Rows, ranks: &[i32], responses: &[f64], levels: usize) -> Result<Vec<LevelSums>> {
+    let mut sums = filled(LevelSums::default(), levels + 1)?;
     for (row, (&rank, response)) in ranks.iter().zip(responses).enumerate() {
         let (level, weight) = (&mut sums[rank as usize], rows.weight(row));
+        level.rows += 1;
         level.weight += weight;
         level.squared_weight += weight * weight;
         level.sum += weight * response;
-        squares += weight * response * response;
     }
-    let seen = || sums.iter().filter(|level| level.weight > 0.0);
-    let weight: f64 = seen().map(|level| level.weight).sum();
-    let between: f64 = seen().map(|level| level.sum * level.sum / level.weight).sum();
-    // Repeated rows agree with themselves, so chance counts a level by its effective number of rows.
-    let chance: f64 =
-        seen().map(|level| level.squared_weight / level.weight * (1.0 - level.weight / weight)).sum();
-    let variance = squares / weight;
-    if between <= GATE * chance * variance {
-        return Ok(None);
+    Ok(sums)
+}
+
+/// That the levels differ in their mean response.
+struct Evidence {
+    /// The share of the variance that they explain beyond chance.
+    explained: f64,
+    /// Shrinks each mean towards zero by its noise.
+    prior_weight: f64,
+}
+
+impl Evidence {
+    /// Nothing unless the levels pass the gate. `squares` is the weighted sum of the squared responses.
+    fn of(sums: &[LevelSums], squares: f64) -> Option<Self> {
+        let seen = || sums.iter().filter(|level| level.weight > 0.0);
+        let weight: f64 = seen().map(|level| level.weight).sum();
+        let between: f64 = seen().map(|level| level.sum * level.sum / level.weight).sum();
+        // Repeated rows agree with themselves, so chance counts a level by its effective number of rows.
+        let freedom: f64 =
+            seen().map(|level| level.squared_weight / level.weight * (1.0 - level.weight / weight)).sum();
+        let by_chance = freedom * squares / weight;
+        let needed = (GATE * by_chance).min(by_chance + NEARLY_ALL * (squares - by_chance));
+        (between > needed.max(by_chance)).then(|| Self {
+            explained: (between - by_chance) / squares,
+            prior_weight: (squares - between).max(0.0) / (between - by_chance),
+        })
     }
-    let prior_weight = (squares - between).max(0.0) / (between - chance * variance);
-    let mean =
-        |level: &LevelSums| if level.weight > 0.0 { level.sum / (level.weight + prior_weight) } else { 0.0 };
-    collected(sums[..levels].iter().map(mean)).map(Some)
 }

@@ -34,6 +34,8 @@ pub(crate) struct Plan<'a> {
     pub settings: &'a Settings,
     /// The state of the feature draw.
     pub state: u32,
+    /// Whether this is a tree on its own, rather than one of a forest.
+    pub is_alone: bool,
     /// What the sample's targets were multiplied by.
     pub target_scale: f64,
     /// Whether splits may yet become leaves, or otherwise need their values.
