@@ -7,8 +7,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub(crate) use fearless_simd::Level;
 pub(crate) use fearless_simd::prelude::*;
-pub(crate) use fearless_simd::{Level, dispatch};
 pub(crate) use fearless_simd_macros::simd;
 
 use crate::{Error, Result};
@@ -22,7 +22,15 @@ pub(crate) type Mask<S> = fearless_simd::mask32x8<S>;
 /// Calls `kernel(simd, arguments…)` with the instruction set of `level`.
 macro_rules! vectorized {
     ($level:expr, $($kernel:ident)::+ $(::<$($generic:tt),+>)? ($($argument:expr),* $(,)?)) => {
-        $crate::simd::dispatch!($level, simd => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*))
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            #[cfg(target_arch = "aarch64")]
+            $crate::simd::Level::Neon(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            _ => $($kernel)::+ $(::<_, $($generic),+>)? (fearless_simd::Fallback::new(), $($argument),*),
+        }
     };
 }
 pub(crate) use vectorized;
@@ -33,14 +41,10 @@ fn available() -> &'static [(&'static str, Level)] {
     static LEVELS: OnceLock<Vec<(&str, Level)>> = OnceLock::new();
     LEVELS.get_or_init(|| {
         let levels = [
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             ("avx512", Level::new().as_avx512().map(Level::Avx512)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             ("avx2", Level::new().as_avx2().map(Level::Avx2)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            ("sse4.2", Level::new().as_sse4_2().map(Level::Sse4_2)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            ("sse2", Level::new().as_sse2().map(Level::Sse2)),
             #[cfg(target_arch = "aarch64")]
             ("neon", Level::new().as_neon().map(Level::Neon)),
             ("plain", Some(Level::fallback())),

@@ -238,21 +238,27 @@ fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) {
     let indices = rows.classes(0);
     let mut start = 0;
     while start < rows.len {
-        let (index, mut end) = (indices[start], start);
+        let (index, mut end, mut counted) = (indices[start], start, Ints::splat(simd, 0));
         loop {
             let same = ints(simd, &indices[end..]).simd_eq(index) & first_lanes(simd, rows.len - end);
+            if let Some(counts) = rows.counts {
+                counted += only(same, ints(simd, &counts[end..]));
+            }
             if !same.all_true() {
                 end += same.to_bitmask().count_ones() as usize;
                 break;
             }
             end += LANES;
         }
-        let total = rows.weigh(
-            simd,
-            start..end,
-            #[inline(always)]
-            |_| Mask::splat(simd, true),
-        );
+        let total = match rows.counts {
+            Some(_) => counted.reduce_sum().into(),
+            None => rows.weigh(
+                simd,
+                start..end,
+                #[inline(always)]
+                |_| Mask::splat(simd, true),
+            ),
+        };
         classes.push(Class { index: index as u32, total, left: 0.0, run: start..end });
         start = end;
     }

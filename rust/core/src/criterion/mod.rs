@@ -18,7 +18,7 @@ mod sums;
 use std::str::FromStr;
 
 pub(crate) use absolute_error::AbsoluteError;
-pub(crate) use sketch::{Gain, Sketch};
+pub(crate) use sketch::{Channel, Gain, Sketch};
 
 use self::classes::Impurity;
 use self::sums::Deviance;
@@ -34,6 +34,9 @@ pub(crate) type Poisson = sums::TargetSums<poisson::Poisson>;
 
 /// Holds one node, and one cut through it: the rows *taken* are its left side.
 pub(crate) trait Criterion: Default {
+    /// Whether `score` may refuse a cut.
+    const REFUSES_CUTS: bool = false;
+
     fn load(&mut self, rows: &Rows) -> Result<()>;
     fn weight(&self) -> f64;
     fn is_pure(&self) -> bool;

@@ -10,6 +10,7 @@ pub(crate) struct Poisson;
 
 impl Deviance for Poisson {
     const SHIFTS: bool = false;
+    const REFUSES_CUTS: bool = true;
 
     #[inline]
     fn divergence(mean: f64, other: f64) -> f64 {

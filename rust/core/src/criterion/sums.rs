@@ -14,6 +14,7 @@ use crate::tree::Share;
 pub(crate) trait Deviance: Default {
     /// Whether adding a constant to the targets changes nothing. If not, they are measured from zero.
     const SHIFTS: bool;
+    const REFUSES_CUTS: bool = false;
 
     /// The loss for each unit of weight that rows with this mean suffer from predicting `other`.
     fn divergence(mean: f64, other: f64) -> f64;
@@ -145,6 +146,8 @@ impl<D> TargetSums<D> {
 }
 
 impl<D: Deviance> Criterion for TargetSums<D> {
+    const REFUSES_CUTS: bool = D::REFUSES_CUTS;
+
     #[inline]
     fn load(&mut self, rows: &Rows) -> Result<()> {
         self.node.load(rows, D::SHIFTS)?;

@@ -4,6 +4,7 @@
 //! end to end. A small node would fetch a cache line for every rank that way; it reads the row-major
 //! copy, where its rows stay in cache for all features and all its descendants.
 
+use fearless_simd::u8x32;
 use ndarray::{ArrayView2, Axis, s};
 
 use super::rank::Ranker;
@@ -14,26 +15,39 @@ use crate::simd::*;
 
 /// Every rank is read as four bytes and masked, so that one loop serves all widths.
 const OVERREAD: usize = 3;
+/// Rows are compared this many bytes at a time.
+const COMPARED: usize = 4 * LANES;
 /// Columns are copied out of the user's matrix this many at a time, within this many bytes.
 const GROUP: usize = 16;
 const GROUP_BYTES: usize = 1 << 23;
 const TRANSPOSE_ROWS: usize = 256;
 /// A node reads by row once its rows take up no more than this.
 const CACHED_BYTES: usize = 1 << 19;
+const FEW_VALUES: usize = 8;
+/// Comparing whole rows to find constant features pays up to this many bytes in all.
+const MAX_COMPARED_BYTES: usize = 1 << 12;
 
 struct Column {
     bytes: Vec<u8>,
     width: usize,
-    /// Where the rank lies within a row of the row-major copy.
-    offset: usize,
+}
+
+/// Where a column's rank lies within a row of the row-major copy.
+#[derive(Clone, Copy)]
+struct Field {
+    offset: u32,
+    mask: i32,
 }
 
 pub(crate) struct DenseRanks {
     rows: usize,
     columns: Vec<Column>,
+    fields: Vec<Field>,
     /// Empty if its offsets would not fit 32 bits.
     by_row: Vec<u8>,
     row_bytes: usize,
+    /// Whether so many columns have few values that small nodes often find them constant.
+    often_constant: bool,
 }
 
 /// Where the rows of one node lie, in whole vectors: the last is filled up with the first row.
@@ -42,6 +56,9 @@ pub(crate) struct Route {
     steps: Vec<i32>,
     len: usize,
     by_row: bool,
+    /// If known, the bits of a row that are not the same in all of the node's rows.
+    differences: Vec<u8>,
+    knows_differences: bool,
 }
 
 impl DenseRanks {
@@ -64,14 +81,18 @@ impl DenseRanks {
                 ranked.collect::<Result<Vec<_>>>()
             },
         )?;
-        let (mut columns, mut scales, mut row_bytes) = (with_room(count)?, with_room(count)?, 0);
+        let (mut columns, mut fields, mut scales) = (with_room(count)?, with_room(count)?, with_room(count)?);
+        let mut row_bytes = 0;
         for (column, scale) in groups.into_iter().flatten() {
-            let offset = row_bytes;
+            fields
+                .push(Field { offset: row_bytes as u32, mask: (u32::MAX >> (32 - 8 * column.width)) as i32 });
             row_bytes += column.width;
-            columns.push(Column { offset, ..column });
+            columns.push(column);
             scales.push(scale);
         }
-        let mut ranks = Self { rows, columns, by_row: Vec::new(), row_bytes };
+        let often_constant =
+            3 * scales.iter().filter(|scale: &&Scale| scale.values().len() <= FEW_VALUES).count() >= count;
+        let mut ranks = Self { rows, columns, fields, by_row: Vec::new(), row_bytes, often_constant };
         if rows * row_bytes <= i32::MAX as usize {
             ranks.by_row = ranks.transposed(runner)?;
         }
@@ -79,19 +100,19 @@ impl DenseRanks {
     }
 
     fn transposed(&self, runner: &Runner) -> Result<Vec<u8>> {
-        let mut bytes = filled(0, self.rows * self.row_bytes + OVERREAD)?;
+        let mut bytes = filled(0, self.rows * self.row_bytes + COMPARED)?;
         let blocks = bytes[..self.rows * self.row_bytes].chunks_mut(TRANSPOSE_ROWS * self.row_bytes);
         runner.for_each(
             blocks.enumerate(),
             self.rows * self.columns.len(),
             |(): &mut (), (index, block), _| {
-                for column in &self.columns {
+                for (column, field) in self.columns.iter().zip(&self.fields) {
                     let spread = match column.width {
                         1 => Column::spread::<1>,
                         2 => Column::spread::<2>,
                         _ => Column::spread::<4>,
                     };
-                    spread(column, index * TRANSPOSE_ROWS, block, self.row_bytes);
+                    spread(column, index * TRANSPOSE_ROWS, block, self.row_bytes, field.offset as usize);
                 }
                 Ok(())
             },
@@ -105,25 +126,47 @@ impl DenseRanks {
         route.by_row = !self.by_row.is_empty() && rows.len * self.row_bytes.max(64) <= CACHED_BYTES;
         route.len = rows.len;
         lengthen(&mut route.steps, room(rows.len))?;
-        let stride = if route.by_row { self.row_bytes } else { 1 };
-        vectorized!(rows.level, lay_route(rows.ids, rows.len, self.rows, stride, &mut route.steps));
+        route.knows_differences = route.by_row
+            && (self.often_constant || rows.len == 2)
+            && rows.len * self.row_bytes <= MAX_COMPARED_BYTES;
+        if route.knows_differences {
+            lengthen(&mut route.differences, self.row_bytes + COMPARED)?;
+        }
+        vectorized!(rows.level, lay_route(self, rows.ids, route));
         Ok(())
     }
 
+    /// Whether the feature varies along a route of this table, if that is known without gathering it.
+    #[inline(always)]
+    pub fn varies(&self, route: &Route, feature: usize) -> Option<bool> {
+        let Field { offset, mask } = self.fields[feature];
+        let bits = || i32::from_le_bytes(route.differences[offset as usize..][..4].as_chunks().0[0]);
+        route.knows_differences.then(|| bits() & mask != 0)
+    }
+
     /// Writes the ranks along a route of this table, and returns the lowest and the highest.
-    #[inline]
-    pub fn gather(&self, level: Level, route: &Route, feature: usize, ranks: &mut [i32]) -> (i32, i32) {
-        let column = &self.columns[feature];
+    #[inline(always)]
+    pub fn gather<S: Simd>(&self, simd: S, route: &Route, feature: usize, ranks: &mut [i32]) -> (i32, i32) {
+        let Field { offset, mask } = self.fields[feature];
         let (steps, ranks) = (vectors(&route.steps, route.len), vectors_mut(ranks, route.len));
-        let mask = (u32::MAX >> (32 - 8 * column.width)) as i32;
-        match column.width {
-            _ if route.by_row => {
-                vectorized!(level, gather::<1>(&self.by_row[column.offset..], steps, mask, ranks))
-            }
-            1 => vectorized!(level, gather::<1>(&column.bytes, steps, mask, ranks)),
-            2 => vectorized!(level, gather::<2>(&column.bytes, steps, mask, ranks)),
-            _ => vectorized!(level, gather::<4>(&column.bytes, steps, mask, ranks)),
+        if route.by_row {
+            return gather::<S, 1>(simd, &self.by_row[offset as usize..], steps, mask, ranks);
         }
+        let Column { bytes, width } = &self.columns[feature];
+        match width {
+            1 => gather::<S, 1>(simd, bytes, steps, mask, ranks),
+            2 => gather::<S, 2>(simd, bytes, steps, mask, ranks),
+            _ => gather::<S, 4>(simd, bytes, steps, mask, ranks),
+        }
+    }
+
+    /// The same from outside a kernel.
+    pub fn read(&self, level: Level, route: &Route, feature: usize, ranks: &mut [i32]) {
+        #[simd]
+        fn read<S: Simd>(simd: S, table: &DenseRanks, route: &Route, feature: usize, ranks: &mut [i32]) {
+            table.gather(simd, route, feature, ranks);
+        }
+        vectorized!(level, read(self, route, feature, ranks));
     }
 }
 
@@ -134,7 +177,7 @@ impl Column {
             for (bytes, rank) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(ranks) {
                 bytes.copy_from_slice(&rank.to_le_bytes()[..WIDTH]);
             }
-            Ok(Column { bytes, width: WIDTH, offset: 0 })
+            Ok(Column { bytes, width: WIDTH })
         }
         // 256 values fit a byte as long as none is missing.
         match highest - i32::from(!ranks.contains(&(highest as u32))) {
@@ -145,10 +188,10 @@ impl Column {
     }
 
     /// Copies the ranks from row `first` on into a block of the row-major copy.
-    fn spread<const WIDTH: usize>(&self, first: usize, block: &mut [u8], row_bytes: usize) {
+    fn spread<const WIDTH: usize>(&self, first: usize, block: &mut [u8], row_bytes: usize, offset: usize) {
         for (row, rank) in block.chunks_exact_mut(row_bytes).zip(&self.bytes.as_chunks::<WIDTH>().0[first..])
         {
-            row[self.offset..][..WIDTH].copy_from_slice(rank);
+            row[offset..][..WIDTH].copy_from_slice(rank);
         }
     }
 }
@@ -166,15 +209,31 @@ fn copy_by_column<T: Element>(view: &ArrayView2<T>, values: &mut Vec<T>) -> Resu
 
 /// Clamps every row to the table, which is what lets `gather` go unchecked.
 #[simd]
-fn lay_route<S: Simd>(simd: S, ids: &[i32], len: usize, table_rows: usize, stride: usize, steps: &mut [i32]) {
-    let first = Ints::splat(simd, ids[0]);
-    for (index, (ids, steps)) in vectors(ids, len).iter().zip(vectors_mut(steps, len)).enumerate() {
+fn lay_route<S: Simd>(simd: S, table: &DenseRanks, ids: &[i32], route: &mut Route) {
+    let (len, first) = (route.len, Ints::splat(simd, ids[0]));
+    let stride = if route.by_row { table.row_bytes as i32 } else { 1 };
+    for (index, (ids, steps)) in vectors(ids, len).iter().zip(vectors_mut(&mut route.steps, len)).enumerate()
+    {
         let ids = first_lanes(simd, len - index * LANES).select(ints(simd, ids), first);
-        (ids.cast_unsigned().min(table_rows as u32 - 1).cast_signed() * stride as i32).store_array(steps);
+        (ids.cast_unsigned().min(table.rows as u32 - 1).cast_signed() * stride).store_array(steps);
+    }
+    if route.knows_differences {
+        for (part, out) in route.differences[..table.row_bytes.next_multiple_of(COMPARED)]
+            .chunks_exact_mut(COMPARED)
+            .enumerate()
+        {
+            let bytes = &table.by_row[part * COMPARED..];
+            let first = u8x32::from_slice(simd, &bytes[route.steps[0] as usize..][..COMPARED]);
+            let mut differences = u8x32::splat(simd, 0);
+            for &step in &route.steps[1..len] {
+                differences |= u8x32::from_slice(simd, &bytes[step as usize..][..COMPARED]) ^ first;
+            }
+            differences.store_slice(out);
+        }
     }
 }
 
-#[simd]
+#[inline(always)]
 fn gather<S: Simd, const SCALE: usize>(
     simd: S,
     bytes: &[u8],

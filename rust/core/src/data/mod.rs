@@ -5,6 +5,7 @@
 
 mod dense;
 mod matrix;
+mod partition;
 mod rank;
 mod sample;
 mod scale;

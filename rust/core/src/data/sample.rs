@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::partition::Partition;
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
@@ -35,8 +36,8 @@ pub(crate) struct Sample {
     classes: Vec<Vec<i32>>,
     numbers: Vec<Vec<f64>>,
     grid: Vec<f64>,
-    spare_ints: Vec<i32>,
-    spare_doubles: Vec<f64>,
+    spare_ints: [Vec<i32>; 3],
+    spare_doubles: [Vec<f64>; 1],
 }
 
 /// The rows of one node. Its slices run on past `len` by at least a vector, into other rows.
@@ -81,7 +82,7 @@ impl Sample {
             &mut self.ids,
             rows.clone().map(|row| table_rows.map_or(row as u32, |table| table[row]) as i32),
         )?;
-        lengthen(&mut self.spare_ints, room(self.len))?;
+        self.spare_ints.iter_mut().try_for_each(|spare| lengthen(spare, room(self.len)))?;
         lengthen(&mut self.counts, room(self.len))?;
         self.whole = vectorized!(level(), count_whole(weights, &mut self.counts));
         if !self.whole {
@@ -107,7 +108,7 @@ impl Sample {
             }
         }
         if !self.whole || !self.numbers.is_empty() {
-            lengthen(&mut self.spare_doubles, room(self.len))?;
+            lengthen(&mut self.spare_doubles[0], room(self.len))?;
         }
         Ok(())
     }
@@ -124,10 +125,10 @@ impl Sample {
         Rows { level, len, ids: &self.ids[start..], counts, grid: &self.grid, scale, sample: self, start }
     }
 
-    /// Moves the rows whose rank is at most `cut` to the front of the node.
+    /// Moves the rows whose rank is at most `cut` to the front of the node, and returns how many they are.
     #[inline]
-    pub fn partition(&mut self, level: Level, node: Range<usize>, ranks: &[i32], cut: i32) {
-        vectorized!(level, partition(self, node, ranks, cut));
+    pub fn partition(&mut self, level: Level, node: Range<usize>, ranks: &[i32], cut: i32) -> usize {
+        vectorized!(level, partition(self, node, ranks, cut))
     }
 }
 
@@ -228,67 +229,17 @@ fn put_on_grid<S: Simd>(simd: S, weights: &[f64], len: usize, grid: &mut [f64]) 
 }
 
 #[simd]
-fn partition<S: Simd>(simd: S, sample: &mut Sample, node: Range<usize>, ranks: &[i32], cut: i32) {
-    let (ranks, whole) = (vectors(ranks, node.len()), sample.whole);
-    for column in
-        [&mut sample.ids].into_iter().chain(whole.then_some(&mut sample.counts)).chain(&mut sample.classes)
-    {
-        partition_column(simd, &mut column[node.start..], node.len(), ranks, cut, &mut sample.spare_ints);
+fn partition<S: Simd>(simd: S, sample: &mut Sample, node: Range<usize>, ranks: &[i32], cut: i32) -> usize {
+    let Sample { ids, counts, fractions, whole, classes, numbers, spare_ints, spare_doubles, .. } = sample;
+    let partition = Partition { simd, node, ranks, cut };
+    for column in numbers.iter_mut().chain((!*whole).then_some(fractions)) {
+        partition.apply([column], spare_doubles);
     }
-    for column in sample.numbers.iter_mut().chain((!whole).then_some(&mut sample.fractions)) {
-        partition_column(simd, &mut column[node.start..], node.len(), ranks, cut, &mut sample.spare_doubles);
+    let Some((first, others)) = classes.split_first_mut() else {
+        return partition.apply([ids, counts], spare_ints);
+    };
+    for column in others {
+        partition.apply([column], spare_ints);
     }
-}
-
-trait Compress: Copy {
-    /// Writes the items for which the mask holds, then anything to the end of the vector.
-    fn compress<S: Simd>(simd: S, items: &[Self; LANES], mask: Mask<S>, out: &mut [Self]);
-}
-
-impl Compress for i32 {
-    #[inline(always)]
-    fn compress<S: Simd>(simd: S, items: &[Self; LANES], mask: Mask<S>, out: &mut [Self]) {
-        ints(simd, items).compress(mask).store_slice(&mut out[..LANES]);
-    }
-}
-
-impl Compress for f64 {
-    #[inline(always)]
-    fn compress<S: Simd>(simd: S, items: &[Self; LANES], mask: Mask<S>, out: &mut [Self]) {
-        let (halves, masks) = (doubles(simd, items).split(), mask.widen());
-        halves.0.compress(masks.0).store_slice(&mut out[..LANES / 2]);
-        halves
-            .1
-            .compress(masks.1)
-            .store_slice(&mut out[masks.0.to_bitmask().count_ones() as usize..][..LANES / 2]);
-    }
-}
-
-/// Packs the left items in place and the right ones into `spare`, then copies those back.
-#[inline(always)]
-fn partition_column<S: Simd, T: Compress>(
-    simd: S,
-    column: &mut [T],
-    len: usize,
-    ranks: &[[i32; LANES]],
-    cut: i32,
-    spare: &mut [T],
-) {
-    let vector_at =
-        |items: &[T], first: usize| -> [T; LANES] { items[first..first + LANES].as_chunks().0[0] };
-    // Whole vectors are stored, which overwrites the start of the next node.
-    let beyond = vector_at(column, len);
-    let (mut left, mut right) = (0, 0);
-    for (index, ranks) in ranks.iter().enumerate() {
-        let items = vector_at(column, index * LANES);
-        let goes_left = ints(simd, ranks).simd_le(cut) & first_lanes(simd, len - index * LANES);
-        T::compress(simd, &items, goes_left, &mut column[left..]);
-        T::compress(simd, &items, !goes_left, &mut spare[right..]);
-        let count = goes_left.to_bitmask().count_ones() as usize;
-        (left, right) = (left + count, right + LANES - count);
-    }
-    for first in (0..len - left).step_by(LANES) {
-        column[left + first..][..LANES].copy_from_slice(&vector_at(spare, first));
-    }
-    column[len..len + LANES].copy_from_slice(&beyond);
+    partition.apply([ids, counts, first], spare_ints)
 }

@@ -34,6 +34,7 @@ impl Scale {
         self.rounded.len() as i32
     }
 
+    #[cold]
     fn full(&self, rank: i32) -> f64 {
         match self.fine.binary_search_by_key(&rank, |&(rank, _)| rank) {
             Ok(index) => self.fine[index].1,
@@ -42,7 +43,7 @@ impl Scale {
     }
 
     /// The values of two ranks, and whether it takes full precision to tell them apart.
-    #[inline]
+    #[inline(always)]
     fn ends(&self, low: i32, high: i32) -> (f64, f64, bool) {
         let (below, above) = (self.rounded[low as usize], self.rounded[high as usize]);
         if (below < above || low == high) && below.is_finite() && above.is_finite() {

@@ -56,7 +56,7 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
         if levels.len() <= 2 || is_constrained {
             continue;
         }
-        dense.gather(rows.level, &route, feature, &mut ranks);
+        dense.read(rows.level, &route, feature, &mut ranks);
         let sums = sums_by_rank(rows, &ranks, &responses, levels.len())?;
         let Some(order) = choose_order(&sums, squares, plan.is_alone, &mut random)? else { continue };
         // A level without a place counts as missing, as a new label does.

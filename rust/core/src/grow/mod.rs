@@ -26,6 +26,9 @@ pub(crate) struct Grower {
     pub nodes: Nodes,
     search: Search,
     draw: FeatureDraw,
+    /// Nodes whose threshold lies midway between two ranks. Looking those up misses the cache, so it is
+    /// done for all together at the end, when the misses overlap.
+    midpoints: Vec<(u32, [i32; 2])>,
 }
 
 /// What one tree is grown from, besides its sample.
@@ -94,6 +97,7 @@ impl<'a, C: Criterion> Growth<'a, C> {
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
         };
         grower.nodes.clear();
+        grower.midpoints.clear();
         grower.draw.begin_tree(plan.state, plan.table.columns(), settings.max_features)?;
         let reordered =
             levels::reorder(plan, &grower.sample.rows(level, root.rows.clone()), &mut grower.nodes.orders)?;
@@ -117,7 +121,14 @@ impl<'a, C: Criterion> Growth<'a, C> {
         match settings.max_leaf_nodes {
             None => growth.depth_first(root),
             Some(leaves) => growth.best_first(root, leaves),
+        }?;
+        for &(id, [below, above]) in &growth.grower.midpoints {
+            if let Some(branch) = &mut growth.grower.nodes.nodes[id as usize].branch {
+                Threshold { value: branch.threshold, fine: branch.fine } =
+                    growth.columns.scale(branch.feature).midway(below, above);
+            }
         }
+        Ok(())
     }
 
     fn depth_first(&mut self, root: Bud) -> Result<()> {
@@ -164,7 +175,7 @@ impl<'a, C: Criterion> Growth<'a, C> {
     #[inline]
     fn add_node(&mut self, bud: &Bud) -> Result<(u32, Option<Fork>)> {
         let (settings, len) = (self.plan.settings, bud.rows.len());
-        let Grower { sample, nodes, search, draw } = &mut *self.grower;
+        let Grower { sample, nodes, search, draw, midpoints } = &mut *self.grower;
         let (rows, criterion) = (sample.rows(self.level, bud.rows.clone()), &mut self.criterion);
         criterion.load(&rows)?;
         let (weight, impurity) = (rows.unscaled(criterion.weight()), criterion.impurity());
@@ -220,15 +231,15 @@ impl<'a, C: Criterion> Growth<'a, C> {
         let Some((cut, improvement, bounds)) = found else { return Ok((id, None)) };
 
         let (line, ranks) = (cut.line, search.ranks(&cut));
-        let (left_rows, [below, above]) = cut.survey(self.level, ranks, len);
-        sample.partition(self.level, bud.rows.clone(), ranks, cut.rank);
-        let Threshold { value: threshold, fine } = match cut.threshold {
-            Some(drawn) => drawn,
-            None if line.missing == Missing::Right && above == line.high => {
-                Threshold { value: f64::INFINITY, fine: false }
-            }
-            None => self.columns.scale(line.feature).midway(below, above),
-        };
+        let neighbours = cut.neighbours(self.level, ranks, len);
+        let left_rows = sample.partition(self.level, bud.rows.clone(), ranks, cut.rank);
+        let Threshold { value: threshold, fine } =
+            cut.threshold.unwrap_or(Threshold { value: f64::INFINITY, fine: false });
+        let parts_missing = line.missing == Missing::Right && neighbours[1] == line.high;
+        if cut.threshold.is_none() && !parts_missing {
+            midpoints.try_reserve(1)?;
+            midpoints.push((id, neighbours));
+        }
         // A node that saw no missing value sends them to its larger child.
         let missing_right =
             line.missing == Missing::Right || (line.missing == Missing::None && 2 * left_rows <= len);

@@ -46,8 +46,14 @@ impl FeatureDraw {
         self.constant
     }
 
+    /// How many features have been drawn for this node.
+    #[inline(always)]
+    pub(super) fn drawn(&self) -> u32 {
+        self.drawn
+    }
+
     /// The next feature to read. Follow it with [`Self::record`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Option<u32> {
         while self.constant < self.varying
             && (self.drawn < self.wanted || self.varying as usize == self.features.len())
@@ -64,7 +70,7 @@ impl FeatureDraw {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, varies: bool) {
         self.varying -= u32::from(varies);
         self.features.swap(self.last, if varies { self.varying } else { self.constant } as usize);

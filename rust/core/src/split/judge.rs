@@ -53,7 +53,7 @@ pub(super) struct Judge<'a, C> {
     pub best: Option<Cut>,
     pub rows: &'a Rows<'a>,
     criterion: &'a mut C,
-    limits: &'a Limits<'a>,
+    pub limits: &'a Limits<'a>,
     sweep: &'a mut Sweep,
 }
 
@@ -68,7 +68,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
         self.best.and_then(|best| best.line.slot)
     }
 
-    /// Takes the only cut that a screen has left, which needs no score unless it has a rival here.
+    /// Takes the last cut to be tried, known to be allowed. It needs no score unless it has a rival here.
     #[inline]
     pub fn take_last(&mut self, line: &Line, ranks: &[i32], cut: i32) {
         match self.best {
@@ -106,6 +106,17 @@ impl<'a, C: Criterion> Judge<'a, C> {
         }
     }
 
+    /// Tries every cut of a line.
+    #[inline]
+    pub fn try_line(&mut self, line: &Line, source: Source) -> Result<()> {
+        match source {
+            Source::Dense(ranks) if line.low + 1 == line.high => self.try_cut(line, ranks, line.low),
+            Source::Dense(ranks) => self.try_all(line, ranks, line.low..=line.high)?,
+            Source::Sparse(entries, zero) => self.try_all_sparse(line, entries, zero)?,
+        }
+        Ok(())
+    }
+
     /// Tries the cut after each rank of `span`.
     pub fn try_all(&mut self, line: &Line, ranks: &[i32], span: RangeInclusive<i32>) -> Result<()> {
         let (low, high) = span.into_inner();
@@ -125,7 +136,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
     }
 
     /// Tries every cut of a sparse line without visiting its zeros.
-    pub fn try_all_sparse(&mut self, line: &Line, entries: &mut [Keyed], zero: i32) -> Result<()> {
+    fn try_all_sparse(&mut self, line: &Line, entries: &mut [Keyed], zero: i32) -> Result<()> {
         self.sweep.sorter.sort(entries, (line.high - line.low) as u32)?;
         let (negative, positive) =
             entries.split_at(entries.partition_point(|entry| line.low + (entry.key() as i32) < zero));
@@ -228,15 +239,18 @@ fn count_up_to<S: Simd>(simd: S, ranks: &[i32], len: usize, cut: i32) -> usize {
 }
 
 impl Cut {
-    /// How many rows go left, and the ranks on either side of the cut.
+    /// The ranks of the node on either side of the cut.
     #[inline]
-    pub fn survey(&self, level: Level, ranks: &[i32], len: usize) -> (usize, [i32; 2]) {
-        vectorized!(level, survey(ranks, len, self.rank))
+    pub fn neighbours(&self, level: Level, ranks: &[i32], len: usize) -> [i32; 2] {
+        if self.line.low + 1 == self.line.high {
+            return [self.line.low, self.line.high];
+        }
+        vectorized!(level, neighbours(ranks, len, self.rank))
     }
 }
 
 #[simd]
-fn survey<S: Simd>(simd: S, ranks: &[i32], len: usize, cut: i32) -> (usize, [i32; 2]) {
+fn neighbours<S: Simd>(simd: S, ranks: &[i32], len: usize, cut: i32) -> [i32; 2] {
     // Unsigned distances above the cut wrap around, so their least is the next rank up and their greatest
     // the next rank down.
     let (mut least, mut most) = (Ints::splat(simd, -1).cast_unsigned(), Ints::splat(simd, 0).cast_unsigned());
@@ -244,8 +258,5 @@ fn survey<S: Simd>(simd: S, ranks: &[i32], len: usize, cut: i32) -> (usize, [i32
         let above = (ints(simd, vector) - (cut + 1)).cast_unsigned();
         (least, most) = (least.min(above), most.max(above));
     }
-    (
-        count_up_to(simd, ranks, len, cut),
-        [most.reduce_max(), least.reduce_min()].map(|above| cut + 1 + above as i32),
-    )
+    [most.reduce_max(), least.reduce_min()].map(|above| cut + 1 + above as i32)
 }

@@ -28,6 +28,14 @@ pub(crate) struct Line {
     pub slot: Option<u32>,
 }
 
+impl Line {
+    /// Whether sending missing values left gives cuts that this line lacks.
+    #[inline]
+    pub fn has_twin(&self) -> bool {
+        self.missing == Missing::Right && self.low + 1 < self.high
+    }
+}
+
 pub(super) enum Source<'a> {
     /// A rank for each row, then copies of the first to the end of the vector.
     Dense(&'a [i32]),
@@ -47,21 +55,28 @@ impl Slots {
         self.stride = room(len);
     }
 
-    /// The first slot from `first` on that is not held.
+    /// Makes room for that many slots.
     #[inline]
-    pub fn vacant(&mut self, first: u32, held: [Option<u32>; 2]) -> Result<u32> {
-        let mut slot = first;
-        while held.contains(&Some(slot)) {
-            slot += 1;
-        }
-        lengthen(&mut self.ranks, (slot as usize + 1) * self.stride)?;
-        Ok(slot)
+    pub fn provide(&mut self, count: usize) -> Result<()> {
+        lengthen(&mut self.ranks, count * self.stride)
+    }
+
+    /// The first slot that is not held.
+    #[inline]
+    pub fn vacant(&mut self, held: [Option<u32>; 2]) -> Result<u32> {
+        let slot = (0..2).find(|&slot| !held.contains(&Some(slot))).unwrap_or(2);
+        self.provide(slot as usize + 1).map(|()| slot)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: u32) -> &[i32] {
+        &self.ranks[slot as usize * self.stride..][..self.stride]
     }
 
     /// The ranks of a dense line.
     #[inline(always)]
     pub fn of(&self, line: &Line) -> &[i32] {
-        &self.ranks[line.slot.unwrap_or(0) as usize * self.stride..][..self.stride]
+        self.get(line.slot.unwrap_or(0))
     }
 
     #[inline]

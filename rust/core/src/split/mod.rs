@@ -19,6 +19,7 @@ mod line;
 mod pairs;
 mod reader;
 mod screen;
+mod sparse;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -29,7 +30,7 @@ pub(crate) use reader::{Columns, Reordered};
 
 use self::buckets::Buckets;
 use self::judge::{Judge, Sweep};
-use self::line::{Line, Slots, Source};
+use self::line::Slots;
 use self::pairs::Pairs;
 use self::reader::Reader;
 use self::screen::Screen;
@@ -64,7 +65,6 @@ impl Strategy {
     #[inline]
     fn for_node(len: usize) -> Self {
         match FORCED.load(Relaxed) {
-            0 if len <= 2 => Self::Sort,
             0 | 1 if len <= pairs::MAX_ROWS => Self::Pairs,
             0 | 2 => Self::Buckets,
             _ => Self::Sort,
@@ -75,13 +75,19 @@ impl Strategy {
 /// The buffers of the search, which one thread keeps from node to node.
 #[derive(Default)]
 pub(crate) struct Search {
+    lines: LineSearch,
+    sweep: Sweep,
+}
+
+/// The part that puts cuts before the judge.
+#[derive(Default)]
+struct LineSearch {
     reader: Reader,
     slots: Slots,
     sketch: Sketch,
     screen: Screen,
     pairs: Pairs,
     buckets: Buckets,
-    sweep: Sweep,
 }
 
 impl Search {
@@ -95,80 +101,34 @@ impl Search {
         draw: &mut FeatureDraw,
         pulse: &Pulse,
     ) -> Result<Option<Cut>> {
-        let Self { reader, slots, sketch, screen, pairs, buckets, sweep } = self;
-        let mut strategy = Strategy::for_node(rows.len);
-        sketch.counts_rows = limits.min_rows > 1;
+        let lines = &mut self.lines;
+        pulse.tick(rows.len * draw.wanted().min(64))?;
+        lines.reader.begin(columns, rows, draw.wanted())?;
+        lines.slots.begin(rows.len);
+        lines.sketch.counts_rows = limits.min_rows > 1;
+        let strategy = Strategy::for_node(rows.len);
+        let has_one_parting = rows.len == 2 && limits.monotonic.is_empty() && strategy == Strategy::Pairs;
         // Rounded weights cannot tell which cuts meet a limit on the weight.
         let screens = strategy != Strategy::Sort
-            && !limits.random_cuts
-            && (limits.min_weight == 0.0 || rows.counts.is_some());
-        if screens && criterion.sketch(rows, sketch)? {
-            screen.begin(limits);
-        } else {
-            strategy = Strategy::Sort;
-        }
-        reader.begin(columns, rows, draw.wanted())?;
-        slots.begin(rows.len);
-        pairs.begin();
-        buckets.begin();
-        let mut judge = Judge::new(criterion, rows, limits, sweep);
+            && !(limits.random_cuts || has_one_parting)
+            && (limits.min_weight == 0.0 || rows.counts.is_some())
+            && criterion.sketch(rows, &mut lines.sketch)?;
+        lines.screen.begin(limits);
 
-        let mut order = 0;
-        while let Some(feature) = draw.next() {
-            pulse.tick(rows.len)?;
-            let free_slot = |judge: &Judge<C>, pairs: &Pairs, buckets: &Buckets, slots: &mut Slots| {
-                slots.vacant(pairs.slots_held(), [judge.slot_held(), buckets.slot_held()])
-            };
-            let slot = free_slot(&judge, pairs, buckets, slots)?;
-            let read = reader.read(columns, rows, feature, slot, slots.get_mut(slot))?;
-            draw.record(read.is_some());
-            let Some(mut line) = read else { continue };
-            if limits.random_cuts {
-                let (threshold, cut, missing_left) =
-                    reader.draw_cut(columns, &line, slots, rows.len, &mut draw.random);
-                let cut = if missing_left {
-                    line = reader.send_missing_left(rows, line, slot, slots);
-                    cut
-                } else {
-                    cut
-                };
-                order += 1;
-                judge.try_drawn(&Line { order, ..line }, reader.source(&line, slots), cut, threshold);
-                continue;
-            }
-            loop {
-                order += 1;
-                line.order = order;
-                let screened = line.slot.is_some() && !limits.constrains(feature);
-                match (strategy, reader.source(&line, slots)) {
-                    (Strategy::Pairs, _) if screened => pairs.add(line),
-                    (Strategy::Buckets, _) if screened && buckets.suits(sketch, &line, rows.len) => {
-                        buckets.add(line, slots, sketch, screen, &mut judge)?
-                    }
-                    // Every line parts two rows alike, and the first wins the tie.
-                    _ if rows.len == 2 && judge.best.is_some() => {}
-                    (_, Source::Dense(ranks)) if line.low + 1 == line.high => {
-                        judge.try_cut(&line, ranks, line.low)
-                    }
-                    (_, Source::Dense(ranks)) => judge.try_all(&line, ranks, line.low..=line.high)?,
-                    (_, Source::Sparse(entries, zero)) => judge.try_all_sparse(&line, entries, zero)?,
-                }
-                if line.missing != Missing::Right || line.low + 1 == line.high {
-                    break;
-                }
-                let slot = free_slot(&judge, pairs, buckets, slots)?;
-                line = reader.send_missing_left(rows, line, slot, slots);
-            }
-        }
-        match strategy {
-            Strategy::Pairs => pairs.decide(slots, sketch, screen, &mut judge)?,
-            Strategy::Buckets => buckets.decide(slots, sketch, &mut judge)?,
-            Strategy::Sort => {}
+        let judge = &mut Judge::new(criterion, rows, limits, &mut self.sweep);
+        if limits.random_cuts {
+            lines.random_cuts(columns, draw, judge, pulse)?;
+        } else if has_one_parting {
+            lines.first_line(columns, draw, judge)?;
+        } else if screens && strategy == Strategy::Pairs {
+            lines.all_at_once(columns, draw, judge)?;
+        } else {
+            lines.one_by_one(columns, draw, judge, screens, pulse)?;
         }
 
         let Some(mut cut) = judge.best else { return Ok(None) };
         if cut.line.slot.is_none() {
-            cut.line.slot = Some(reader.spell_out(columns, rows, &cut.line, slots)?);
+            cut.line.slot = Some(lines.reader.spell_out(columns, rows, &cut.line, &mut lines.slots)?);
         }
         Ok(Some(cut))
     }
@@ -176,6 +136,95 @@ impl Search {
     /// The ranks of the cut that [`Self::best_cut`] just returned.
     #[inline]
     pub fn ranks(&self, cut: &Cut) -> &[i32] {
-        self.slots.of(&cut.line)
+        self.lines.slots.of(&cut.line)
+    }
+}
+
+impl LineSearch {
+    /// Two rows: every line parts them alike, and the first wins the tie.
+    fn first_line<C: Criterion>(
+        &mut self,
+        columns: &Columns,
+        draw: &mut FeatureDraw,
+        judge: &mut Judge<C>,
+    ) -> Result<()> {
+        let Self { reader, slots, .. } = self;
+        slots.provide(2)?;
+        let Some(line) = reader.next_line(columns, judge.rows, draw, 0, slots) else { return Ok(()) };
+        if C::REFUSES_CUTS || judge.limits.min_weight > 0.0 {
+            judge.try_cut(&line, slots.of(&line), line.low);
+        } else {
+            judge.take_last(&line, slots.of(&line), line.low);
+        }
+        reader.skip_lines(columns, judge.rows, draw, 1, slots);
+        Ok(())
+    }
+
+    /// A small node keeps all its lines, and screens them together.
+    fn all_at_once<C: Criterion>(
+        &mut self,
+        columns: &Columns,
+        draw: &mut FeatureDraw,
+        judge: &mut Judge<C>,
+    ) -> Result<()> {
+        let Self { reader, slots, sketch, screen, pairs, .. } = self;
+        pairs.read(reader, columns, judge.rows, judge.limits, draw, slots)?;
+        for line in pairs.constrained() {
+            judge.try_line(line, reader.source(line, slots))?;
+        }
+        pairs.decide(slots, sketch, screen, judge)
+    }
+
+    /// A large node keeps only the lines that may still win.
+    fn one_by_one<C: Criterion>(
+        &mut self,
+        columns: &Columns,
+        draw: &mut FeatureDraw,
+        judge: &mut Judge<C>,
+        screens: bool,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        let Self { reader, slots, sketch, screen, buckets, .. } = self;
+        let (rows, mut twin) = (judge.rows, None);
+        buckets.begin();
+        loop {
+            let slot = slots.vacant([judge.slot_held(), buckets.slot_held()])?;
+            let twin_line = twin.map(|line| reader.send_missing_left(rows, line, slot, slots));
+            let Some(line) = twin_line.or_else(|| reader.next_line(columns, rows, draw, slot, slots)) else {
+                break;
+            };
+            twin = line.has_twin().then_some(line);
+            if screens
+                && line.slot.is_some()
+                && !judge.limits.constrains(line.feature)
+                && buckets.suits(sketch, &line, rows.len)
+            {
+                buckets.add(line, slots, sketch, screen, judge)?;
+            } else {
+                judge.try_line(&line, reader.source(&line, slots))?;
+            }
+            pulse.tick(rows.len)?;
+        }
+        buckets.decide(slots, sketch, judge)
+    }
+
+    /// Extra trees: one random cut of each line.
+    fn random_cuts<C: Criterion>(
+        &mut self,
+        columns: &Columns,
+        draw: &mut FeatureDraw,
+        judge: &mut Judge<C>,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        let (Self { reader, slots, .. }, rows) = (self, judge.rows);
+        loop {
+            let slot = slots.vacant([judge.slot_held(), None])?;
+            let Some(line) = reader.next_line(columns, rows, draw, slot, slots) else { return Ok(()) };
+            let (threshold, cut, missing_left) =
+                reader.draw_cut(columns, &line, slots, rows.len, &mut draw.random);
+            let line = if missing_left { reader.send_missing_left(rows, line, slot, slots) } else { line };
+            judge.try_drawn(&line, reader.source(&line, slots), cut, threshold);
+            pulse.tick(rows.len)?;
+        }
     }
 }

@@ -4,44 +4,58 @@
 //! quadratic, but it has no sort, no scatter and no branch, and most nodes are this small. Two channels
 //! share a 32-bit word when they fit, and the cuts of all the lines are screened together.
 
-use std::ops::Range;
-
 use super::judge::Judge;
 use super::line::{Line, Slots};
+use super::reader::Reader;
 use super::screen::{Screen, Tallies};
+use super::{Columns, FeatureDraw, Limits};
 use crate::criterion::{Criterion, Sketch};
+use crate::data::Rows;
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
 /// A set of rows must fit a `u64`.
 pub(super) const MAX_ROWS: usize = 64;
+/// How many vectors of cuts pass over the rows together.
+const TOGETHER: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Pairs {
+    /// Line `i` is in slot `i`.
     lines: Vec<Line>,
-    /// The cuts of all the lines in whole vectors, where each line's end, and whose each vector is.
+    constrained: Vec<Line>,
+    /// The cuts of all the other lines in `count` whole vectors, and the line of each vector.
     cuts: Vec<[i32; LANES]>,
-    ends: Vec<usize>,
     owners: Vec<u32>,
+    count: usize,
     /// The line, the cut and the rows on the left of each different cut that reaches the bar.
     shortlist: Vec<(u32, i32, u64)>,
 }
 
 impl Pairs {
+    /// Reads all the lines of a node, and lists their cuts.
     #[inline]
-    pub fn begin(&mut self) {
-        self.lines.clear();
+    pub fn read(
+        &mut self,
+        reader: &mut Reader,
+        columns: &Columns,
+        rows: &Rows,
+        limits: &Limits,
+        draw: &mut FeatureDraw,
+        slots: &mut Slots,
+    ) -> Result<()> {
+        let most_lines = 2 * draw.wanted() + 1;
+        slots.provide(most_lines)?;
+        lengthen(&mut self.cuts, most_lines * rows.len.div_ceil(LANES) + TOGETHER)?;
+        lengthen(&mut self.owners, self.cuts.len())?;
+        vectorized!(rows.level, read(self, reader, (columns, rows, limits), draw, slots));
+        Ok(())
     }
 
-    /// Every line keeps its slot until the decision.
+    /// The lines that the screen cannot judge.
     #[inline]
-    pub fn slots_held(&self) -> u32 {
-        self.lines.last().and_then(|line| line.slot).map_or(0, |slot| slot + 1)
-    }
-
-    #[inline]
-    pub fn add(&mut self, line: Line) {
-        self.lines.push(line);
+    pub fn constrained(&self) -> &[Line] {
+        &self.constrained
     }
 
     #[inline]
@@ -52,13 +66,9 @@ impl Pairs {
         screen: &mut Screen,
         judge: &mut Judge<C>,
     ) -> Result<()> {
-        let (level, len) = (judge.rows.level, judge.rows.len);
-        let most = self.lines.len() * len.div_ceil(LANES);
-        lengthen(&mut self.cuts, most + MAX_ROWS / LANES)?;
-        lengthen(&mut self.owners, most + MAX_ROWS / LANES)?;
-        lengthen(&mut self.ends, self.lines.len())?;
-        screen.tallies.shape(sketch.scoring_channels() + 1, most * LANES)?;
-        let cuts = vectorized!(level, tally(self, slots, len, sketch, &mut screen.tallies));
+        let (level, len, cuts) = (judge.rows.level, judge.rows.len, self.count * LANES);
+        screen.tallies.shape(sketch.scoring_channels() + 1, self.count.next_multiple_of(TOGETHER) * LANES)?;
+        vectorized!(level, tally(self, slots, len, sketch, &mut screen.tallies));
         let bar = sketch.bar(screen.run(level, sketch, cuts, false)?.reached);
         vectorized!(level, shortlist(self, slots, len, screen, cuts, bar));
         for &(line, cut, _) in &self.shortlist {
@@ -73,111 +83,113 @@ impl Pairs {
     }
 }
 
-/// Lists and tallies the cuts of every line, and returns how many there are.
 #[simd]
-fn tally<S: Simd>(
+fn read<S: Simd>(
     simd: S,
     pairs: &mut Pairs,
-    slots: &Slots,
-    len: usize,
-    sketch: &Sketch,
-    tallies: &mut Tallies,
-) -> usize {
-    let mut count = 0;
-    for (owner, (line, end)) in pairs.lines.iter().zip(&mut pairs.ends).enumerate() {
-        // The cuts are the rows' own ranks, or every rank of the range if those are fewer.
-        let (ranks, range) = (vectors(slots.of(line), len), (line.high - line.low) as usize);
-        let whole_range = Mask::splat(simd, range <= padded(len));
-        for (index, ranks) in ranks.iter().enumerate() {
-            let steps = lane_numbers(simd) + (line.low + (index * LANES) as i32);
-            whole_range.select(steps, ints(simd, ranks)).store_array(&mut pairs.cuts[count + index]);
-            pairs.owners[count + index] = owner as u32;
+    reader: &mut Reader,
+    node: (&Columns, &Rows, &Limits),
+    draw: &mut FeatureDraw,
+    slots: &mut Slots,
+) {
+    let ((columns, rows, limits), mut count) = (node, 0);
+    pairs.lines.clear();
+    pairs.constrained.clear();
+    while let Some(mut line) = reader.next_line_in(simd, columns, rows, draw, pairs.lines.len() as u32, slots)
+    {
+        loop {
+            let (owner, range) = (pairs.lines.len() as u32, (line.high - line.low) as usize);
+            pairs.lines.push(line);
+            if limits.constrains(line.feature) {
+                pairs.constrained.push(line);
+            } else {
+                // The cuts are the rows' own ranks, or every rank of the range if those are fewer.
+                let whole_range = Mask::splat(simd, range <= padded(rows.len));
+                let mut steps = lane_numbers(simd) + line.low;
+                for (ranks, vector) in vectors(slots.get(owner), rows.len).iter().zip(count..) {
+                    whole_range.select(steps, ints(simd, ranks)).store_array(&mut pairs.cuts[vector]);
+                    pairs.owners[vector] = owner;
+                    steps += LANES as i32;
+                }
+                count += if rows.len <= LANES { 1 } else { range.min(rows.len).div_ceil(LANES) };
+            }
+            if !line.has_twin() {
+                break;
+            }
+            line = reader.send_missing_left(rows, line, owner + 1, slots);
         }
-        count += range.min(len).div_ceil(LANES);
-        *end = count;
     }
+    pairs.count = count;
+    pairs.owners[count..count + TOGETHER].fill(0);
+}
 
+#[simd]
+fn tally<S: Simd>(simd: S, pairs: &Pairs, slots: &Slots, len: usize, sketch: &Sketch, tallies: &mut Tallies) {
+    let count = pairs.count.next_multiple_of(TOGETHER);
+    let (cuts, owners) =
+        (pairs.cuts[..count].as_chunks::<TOGETHER>().0, pairs.owners[..count].as_chunks::<TOGETHER>().0);
     let packed = sketch.packing.map_or(0, |_| sketch.runs.max(2));
-    let (mut words, mut channel) = ([0; room(MAX_ROWS)], 0);
+    let (mut words, mut channel) = ([0; MAX_ROWS], 0);
     while channel < sketch.scoring_channels() {
-        let (low, mut rows) = (&sketch.channels[channel], sketch.channels[channel].rows.clone());
+        let low = &sketch.channels[channel];
+        let (mut numbers, mut rows) = (sketch.column(low), low.rows.clone());
         let shift = sketch.packing.filter(|_| channel + 1 < packed);
-        let mut numbers = sketch.column(low);
         if let Some(shift) = shift {
-            let high = &sketch.channels[channel + 1];
-            for first in (0..len).step_by(LANES) {
-                let in_low = (lane_numbers(simd) + first as i32).simd_lt(low.rows.end as i32);
-                let in_high = (lane_numbers(simd) + first as i32).simd_ge(high.rows.start as i32);
-                let word = only(in_low, ints(simd, &numbers[first..]))
-                    + only(in_high, ints(simd, &sketch.column(high)[first..]) << shift);
-                word.store_slice(&mut words[first..first + LANES]);
+            let (high, mut row) = (&sketch.channels[channel + 1], lane_numbers(simd));
+            for ((lows, highs), words) in vectors(numbers, len)
+                .iter()
+                .zip(vectors(sketch.column(high), len))
+                .zip(vectors_mut(&mut words, len))
+            {
+                let lows = only(row.simd_lt(low.rows.end as i32), ints(simd, lows));
+                (lows + only(row.simd_ge(high.rows.start as i32), ints(simd, highs) << shift))
+                    .store_array(words);
+                row += LANES as i32;
             }
             (numbers, rows.end) = (&words, high.rows.end);
         }
-        let sums = vectors_mut(tallies.plane_mut(channel), count * LANES);
-        sum_lines(simd, pairs, slots, rows, numbers, sums);
-        if let Some(shift) = shift {
-            let (lows, highs) = tallies.sums[channel * tallies.stride + LANES..].split_at_mut(tallies.stride);
-            for (low, high) in
-                vectors_mut(lows, count * LANES).iter_mut().zip(vectors_mut(highs, count * LANES))
+
+        // An unpacked channel also writes to the next plane, which is filled after it.
+        let (shift, mask) = shift.map_or((31, -1), |shift| (shift, (1 << shift) - 1));
+        let (lows, highs) = tallies.sums[channel * tallies.stride + LANES..].split_at_mut(tallies.stride);
+        let planes = vectors_mut(lows, count * LANES)
+            .chunks_exact_mut(TOGETHER)
+            .zip(vectors_mut(highs, count * LANES).chunks_exact_mut(TOGETHER));
+        for ((cuts, owners), (lows, highs)) in cuts.iter().zip(owners).zip(planes) {
+            let ranks = owners.map(
+                #[inline(always)]
+                |owner| &slots.get(owner)[rows.clone()],
+            );
+            for ((sums, lows), highs) in
+                sum_left(simd, cuts, ranks, &numbers[rows.clone()]).into_iter().zip(lows).zip(highs)
             {
-                let word = ints(simd, low);
-                (word >> shift).store_array(high);
-                (word & ((1 << shift) - 1)).store_array(low);
+                (sums & mask).store_array(lows);
+                (sums >> shift).store_array(highs);
             }
         }
-        channel += 1 + usize::from(shift.is_some());
-    }
-    count * LANES
-}
-
-#[inline(always)]
-fn sum_lines<S: Simd>(
-    simd: S,
-    pairs: &Pairs,
-    slots: &Slots,
-    rows: Range<usize>,
-    numbers: &[i32],
-    sums: &mut [[i32; LANES]],
-) {
-    let (numbers, mut done) = (&numbers[rows.clone()], 0);
-    for (line, &end) in pairs.lines.iter().zip(&pairs.ends) {
-        let ranks = &slots.of(line)[rows.clone()];
-        while done < end {
-            let (cuts, sums) = (&pairs.cuts[done..], &mut sums[done..]);
-            done += match end - done {
-                1 => sum_left::<S, 1>(simd, ranks, numbers, cuts, sums),
-                2 => sum_left::<S, 2>(simd, ranks, numbers, cuts, sums),
-                3 | 5 | 6 => sum_left::<S, 3>(simd, ranks, numbers, cuts, sums),
-                _ => sum_left::<S, 4>(simd, ranks, numbers, cuts, sums),
-            };
-        }
+        channel += if mask == -1 { 1 } else { 2 };
     }
 }
 
-/// Sums the numbers on the left of the first `N` vectors of cuts, and returns `N`.
+/// For a few vectors of cuts, each with its line's ranks, the sums of the numbers on their left.
 #[inline(always)]
-fn sum_left<S: Simd, const N: usize>(
+fn sum_left<S: Simd>(
     simd: S,
-    ranks: &[i32],
+    cuts: &[[i32; LANES]; TOGETHER],
+    ranks: [&[i32]; TOGETHER],
     numbers: &[i32],
-    cuts: &[[i32; LANES]],
-    sums: &mut [[i32; LANES]],
-) -> usize {
-    let mut limits = [Ints::splat(simd, 0); N];
-    for (limit, cuts) in limits.iter_mut().zip(&cuts[..N]) {
+) -> [Ints<S>; TOGETHER] {
+    let mut sums = [Ints::splat(simd, 0); TOGETHER];
+    let mut limits = sums;
+    for (limit, cuts) in limits.iter_mut().zip(cuts) {
         *limit = ints(simd, cuts) + 1;
     }
-    let mut totals = [Ints::splat(simd, 0); N];
-    for (&rank, &number) in ranks.iter().zip(numbers) {
-        for (total, limit) in totals.iter_mut().zip(limits) {
-            *total += only(limit.simd_gt(rank), Ints::splat(simd, number));
+    for (row, &number) in numbers.iter().enumerate() {
+        for vector in 0..TOGETHER {
+            sums[vector] += only(limits[vector].simd_gt(ranks[vector][row]), Ints::splat(simd, number));
         }
     }
-    for (total, sums) in totals.iter().zip(&mut sums[..N]) {
-        total.store_array(sums);
-    }
-    N
+    sums
 }
 
 /// Cuts that part the rows alike score alike and the first wins, so most nodes are left with one.
@@ -202,7 +214,7 @@ fn shortlist<S: Simd>(
         |index| {
             let (owner, cut) = (pairs.owners[index / LANES], pairs.cuts[index / LANES][index % LANES]);
             let mut left = 0;
-            for (vector, ranks) in vectors(slots.of(&pairs.lines[owner as usize]), len).iter().enumerate() {
+            for (vector, ranks) in vectors(slots.get(owner), len).iter().enumerate() {
                 left |= ints(simd, ranks).simd_le(cut).to_bitmask() << (vector * LANES);
             }
             // Name a parting by the side that lacks the first row.

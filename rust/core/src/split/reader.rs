@@ -1,8 +1,11 @@
 //! Reads a feature of a node as a [`Line`], from dense or sparse ranks.
 
+use super::FeatureDraw;
 use super::line::{Line, Missing, Slots, Source};
-use crate::data::{Ranks, Route, Rows, Scale, SparseRanks, Table, Threshold};
-use crate::error::{Result, lengthen};
+use super::pairs::MAX_ROWS;
+use super::sparse::SparseReader;
+use crate::Result;
+use crate::data::{Ranks, Route, Rows, Scale, Table, Threshold};
 use crate::random::Xorshift;
 use crate::simd::*;
 use crate::sort::Keyed;
@@ -30,6 +33,9 @@ pub(crate) struct Columns<'a> {
 impl Columns<'_> {
     #[inline]
     fn reordered(&self, feature: u32) -> Option<&Reordered> {
+        if self.reordered.is_empty() {
+            return None;
+        }
         let index = self.reordered.binary_search_by_key(&feature, |reordered| reordered.feature);
         index.ok().map(|index| &self.reordered[index])
     }
@@ -55,46 +61,99 @@ impl Reader {
         }
     }
 
-    /// The feature's line with missing values on the right, or nothing if it is constant in the node.
-    #[inline(always)]
-    pub fn read(
+    /// Draws until a feature varies in the node, and reads it into a slot with missing values on the right.
+    #[inline]
+    pub fn next_line(
         &mut self,
         columns: &Columns,
         rows: &Rows,
-        feature: u32,
+        draw: &mut FeatureDraw,
         slot: u32,
-        ranks: &mut [i32],
-    ) -> Result<Option<Line>> {
-        let missing_rank = || columns.table.scales[feature as usize].missing_rank();
-        let (low, high) = match &columns.table.ranks {
-            Ranks::Dense(dense) => {
-                let (low, high) = dense.gather(rows.level, &self.route, feature as usize, ranks);
-                match columns.reordered(feature) {
-                    Some(reordered) if low < high => {
-                        vectorized!(rows.level, reorder(ranks, rows.len, &reordered.ranks))
-                    }
-                    _ => (low, high),
+        slots: &mut Slots,
+    ) -> Option<Line> {
+        #[simd]
+        fn kernel<S: Simd>(
+            simd: S,
+            reader: &mut Reader,
+            columns: &Columns,
+            rows: &Rows,
+            draw: &mut FeatureDraw,
+            slot: u32,
+            slots: &mut Slots,
+        ) -> Option<Line> {
+            reader.next_line_in(simd, columns, rows, draw, slot, slots)
+        }
+        vectorized!(rows.level, kernel(self, columns, rows, draw, slot, slots))
+    }
+
+    /// The same from within a kernel.
+    #[inline(always)]
+    pub fn next_line_in<S: Simd>(
+        &mut self,
+        simd: S,
+        columns: &Columns,
+        rows: &Rows,
+        draw: &mut FeatureDraw,
+        slot: u32,
+        slots: &mut Slots,
+    ) -> Option<Line> {
+        let ranks = slots.get_mut(slot);
+        loop {
+            let feature = draw.next()?;
+            // The twin with missing values on the left comes next in order.
+            let mut line = Line {
+                feature,
+                order: 2 * draw.drawn(),
+                low: 0,
+                high: 0,
+                missing: Missing::None,
+                slot: Some(slot),
+            };
+            match &columns.table.ranks {
+                Ranks::Dense(dense) if dense.varies(&self.route, feature as usize) == Some(false) => {}
+                Ranks::Dense(dense) => {
+                    (line.low, line.high) = dense.gather(simd, &self.route, feature as usize, ranks)
+                }
+                Ranks::Sparse(sparse) if !self.sparse.collect(sparse, rows, feature) => {}
+                Ranks::Sparse(_) if rows.len > MAX_ROWS && self.sparse.found * DENSE_ENOUGH < rows.len => {
+                    draw.record(true);
+                    return Some(self.sparse.line(line, columns.scale(feature).missing_rank()));
+                }
+                Ranks::Sparse(_) => (line.low, line.high) = self.sparse.spell_out(rows, ranks),
+            }
+            if line.low == line.high {
+                draw.record(false);
+                continue;
+            }
+            draw.record(true);
+            if let Some(reordered) = columns.reordered(feature) {
+                (line.low, line.high) = reorder(simd, ranks, rows.len, &reordered.ranks);
+            }
+            if line.high == columns.table.scales[feature as usize].missing_rank() {
+                (line.high, line.missing) = (close_gap(simd, ranks, rows.len, line.high), Missing::Right);
+            }
+            return Some(line);
+        }
+    }
+
+    /// Finishes the node's draws, which later nodes depend on, without reading more than it must.
+    #[inline]
+    pub fn skip_lines(
+        &mut self,
+        columns: &Columns,
+        rows: &Rows,
+        draw: &mut FeatureDraw,
+        slot: u32,
+        slots: &mut Slots,
+    ) {
+        match &columns.table.ranks {
+            Ranks::Dense(dense) if dense.varies(&self.route, 0).is_some() => {
+                while let Some(feature) = draw.next() {
+                    draw.record(dense.varies(&self.route, feature as usize) == Some(true));
                 }
             }
-            Ranks::Sparse(sparse) => {
-                if !self.sparse.collect(sparse, rows, feature) {
-                    return Ok(None);
-                }
-                if self.sparse.found * DENSE_ENOUGH < rows.len {
-                    return Ok(Some(self.sparse.line(feature, missing_rank())));
-                }
-                self.sparse.spell_out(rows, ranks)
-            }
-        };
-        if low == high {
-            return Ok(None);
+            _ => while self.next_line(columns, rows, draw, slot, slots).is_some() {},
         }
-        let mut line = Line { feature, order: 0, low, high, missing: Missing::None, slot: Some(slot) };
-        if high == missing_rank() {
-            (line.high, line.missing) =
-                (vectorized!(rows.level, close_gap(ranks, rows.len, high)), Missing::Right);
-        }
-        Ok(Some(line))
     }
 
     /// Turns the line just read into the one with missing values on the left.
@@ -113,6 +172,7 @@ impl Reader {
             low: line.low - 1,
             high: line.high - 1,
             missing: Missing::Left,
+            order: line.order + 1,
             slot: line.slot.map(|_| slot),
             ..line
         }
@@ -153,7 +213,7 @@ impl Reader {
         line: &Line,
         slots: &mut Slots,
     ) -> Result<u32> {
-        let slot = slots.vacant(0, [None; 2])?;
+        let slot = slots.vacant([None; 2])?;
         if let Ranks::Sparse(sparse) = &columns.table.ranks {
             self.sparse.collect(sparse, rows, line.feature);
             self.sparse.spell_out(rows, slots.get_mut(slot));
@@ -166,100 +226,6 @@ impl Reader {
             );
         }
         Ok(slot)
-    }
-}
-
-/// Finds a node's non-zeros in time that follows the column's non-zeros, or the node's if those are fewer.
-#[derive(Default)]
-struct SparseReader {
-    /// For each row of the table, `stamp` plus its position if it is in the node. Stamps only grow, so
-    /// nothing has to be cleared.
-    positions: Vec<u64>,
-    stamp: u64,
-    next_stamp: u64,
-    /// In a small node, `stamp` for each feature that is not all zero.
-    present: Vec<u64>,
-    knows_present: bool,
-    /// Rank and position of the non-zeros of the feature just read.
-    entries: Vec<Keyed>,
-    found: usize,
-    zero: i32,
-}
-
-impl SparseReader {
-    fn begin(&mut self, sparse: &SparseRanks, rows: &Rows, table_rows: usize, wanted: usize) -> Result<()> {
-        lengthen(&mut self.positions, table_rows)?;
-        lengthen(&mut self.present, sparse.columns.len())?;
-        lengthen(&mut self.entries, rows.len + 1)?;
-        self.stamp = self.next_stamp + 1;
-        self.next_stamp = self.stamp + rows.len as u64;
-        let ids = &rows.ids[..rows.len];
-        ids.iter().zip(self.stamp..).for_each(|(&id, stamp)| self.positions[id as usize] = stamp);
-        // Marking reads the node's share of the non-zeros; not marking, the drawn features' share.
-        self.knows_present =
-            rows.len * sparse.columns.len() <= 2 * wanted * table_rows || rows.len <= FEW_ROWS;
-        if self.knows_present {
-            let features = ids.iter().flat_map(|&id| sparse.features_of(id as usize));
-            features.for_each(|&feature| self.present[feature as usize] = self.stamp);
-        }
-        Ok(())
-    }
-
-    /// Fills `entries`, and returns whether there are any.
-    #[inline]
-    fn collect(&mut self, sparse: &SparseRanks, rows: &Rows, feature: u32) -> bool {
-        if self.knows_present && self.present[feature as usize] != self.stamp {
-            return false;
-        }
-        let (column, mut found) = (&sparse.columns[feature as usize], 0);
-        if rows.len * DENSE_ENOUGH < column.entries.len() {
-            for (position, &id) in rows.ids[..rows.len].iter().enumerate() {
-                if let Ok(index) = column.entries.binary_search_by_key(&(id as usize), |entry| entry.row()) {
-                    self.entries[found] = Keyed::new(column.entries[index].key(), position);
-                    found += 1;
-                }
-            }
-        } else {
-            for entry in &column.entries {
-                let position = self.positions[entry.row()].wrapping_sub(self.stamp);
-                self.entries[found] = Keyed::new(entry.key(), position as u32 as usize);
-                found += usize::from(position < rows.len as u64);
-            }
-        }
-        (self.found, self.zero) = (found, column.zero);
-        found > 0
-    }
-
-    /// The line of entries that are fewer than the rows.
-    fn line(&mut self, feature: u32, missing_rank: i32) -> Line {
-        let entries = &mut self.entries[..self.found];
-        let (mut low, mut high, mut missing) = (self.zero, self.zero, Missing::None);
-        for rank in entries.iter().map(|entry| entry.key() as i32) {
-            if rank == missing_rank {
-                missing = Missing::Right
-            } else {
-                (low, high) = (low.min(rank), high.max(rank))
-            }
-        }
-        high += i32::from(missing == Missing::Right);
-        entries
-            .iter_mut()
-            .for_each(|entry| *entry = Keyed::new(entry.key().min(high as u32) - low as u32, entry.row()));
-        Line { feature, order: 0, low, high, missing, slot: None }
-    }
-
-    /// Writes a rank for every row, and returns the lowest and the highest.
-    fn spell_out(&self, rows: &Rows, ranks: &mut [i32]) -> (i32, i32) {
-        ranks[..rows.len].fill(self.zero);
-        let entries = &self.entries[..self.found];
-        entries.iter().for_each(|entry| ranks[entry.row()] = entry.key() as i32);
-        let first = ranks[0];
-        ranks[rows.len..padded(rows.len)].fill(first);
-        let start = if self.found < rows.len { self.zero } else { first };
-        entries
-            .iter()
-            .map(|entry| entry.key() as i32)
-            .fold((start, start), |(low, high), rank| (low.min(rank), high.max(rank)))
     }
 }
 

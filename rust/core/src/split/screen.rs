@@ -9,8 +9,10 @@
 //! **Logarithmic gain** (entropy, Poisson) is a sum of one convex term for each channel. Each term is
 //! largest at an edge, or with all of that channel's mass moved first, or last.
 
+use std::ops::Range;
+
 use super::Limits;
-use crate::criterion::{Gain, Sketch};
+use crate::criterion::{Channel, Gain, Sketch};
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
@@ -36,20 +38,44 @@ impl Tallies {
     pub fn plane_mut(&mut self, channel: usize) -> &mut [i32] {
         &mut self.sums[channel * self.stride + LANES..(channel + 1) * self.stride]
     }
+}
 
+/// What a formula reads. `RUNS` is 1 or 2 in the commonest nodes, which have that many runs, one scored
+/// channel and no row counts, so that their loops unroll; else it is 0.
+struct Planes<'a, const RUNS: usize> {
+    sums: &'a [i32],
+    stride: usize,
+    channels: &'a [Channel],
+    sketch: &'a Sketch,
+}
+
+impl<const RUNS: usize> Planes<'_, RUNS> {
     /// The sums of a vector of cuts, or with `back` of 1, of the cuts before them.
     #[inline(always)]
     fn at<S: Simd>(&self, simd: S, channel: usize, first: usize, back: usize) -> Ints<S> {
-        ints(simd, &self.sums[channel * self.stride + LANES + first - back..])
+        let start = channel * self.stride + LANES + first - back;
+        Ints::from_slice(simd, &self.sums[start..start + LANES])
     }
 
     #[inline(always)]
-    fn weights<S: Simd>(&self, simd: S, sketch: &Sketch, first: usize, back: usize) -> Ints<S> {
+    fn weights<S: Simd>(&self, simd: S, first: usize, back: usize) -> Ints<S> {
         let mut sum = self.at(simd, 0, first, back);
-        for run in 1..sketch.runs {
+        for run in 1..if RUNS > 0 { RUNS } else { self.sketch.runs } {
             sum += self.at(simd, run, first, back);
         }
         sum
+    }
+
+    #[inline(always)]
+    fn scored(&self) -> Range<usize> {
+        let Range { start, end } = self.sketch.scored;
+        start..if RUNS > 0 { start + 1 } else { end }
+    }
+
+    #[inline(always)]
+    fn stepping(&self) -> Range<usize> {
+        let Range { start, end } = self.sketch.stepping;
+        start..if RUNS > 0 { start + RUNS } else { end }
     }
 }
 
@@ -82,12 +108,21 @@ impl Screen {
     pub fn run(&mut self, level: Level, sketch: &Sketch, cuts: usize, bound: bool) -> Result<Verdict> {
         lengthen(&mut self.gains, padded(cuts))?;
         lengthen(&mut self.weights, padded(cuts))?;
-        Ok(match (sketch.gain, bound) {
-            (Gain::Squared, false) => vectorized!(level, run::<Squared, false>(self, sketch, cuts)),
-            (Gain::Squared, true) => vectorized!(level, run::<Squared, true>(self, sketch, cuts)),
-            (Gain::Logarithmic, false) => vectorized!(level, run::<Logarithmic, false>(self, sketch, cuts)),
-            (Gain::Logarithmic, true) => vectorized!(level, run::<Logarithmic, true>(self, sketch, cuts)),
+        Ok(if bound {
+            self.choose::<true>(level, sketch, cuts)
+        } else {
+            self.choose::<false>(level, sketch, cuts)
         })
+    }
+
+    #[inline(always)]
+    fn choose<const BOUND: bool>(&mut self, level: Level, sketch: &Sketch, cuts: usize) -> Verdict {
+        match (sketch.gain, sketch.runs, sketch.scored.len(), sketch.row_counts) {
+            (Gain::Squared, 1, 1, None) => vectorized!(level, run::<Squared, 1, BOUND>(self, sketch, cuts)),
+            (Gain::Squared, 2, 1, None) => vectorized!(level, run::<Squared, 2, BOUND>(self, sketch, cuts)),
+            (Gain::Squared, ..) => vectorized!(level, run::<Squared, 0, BOUND>(self, sketch, cuts)),
+            (Gain::Logarithmic, ..) => vectorized!(level, run::<Logarithmic, 0, BOUND>(self, sketch, cuts)),
+        }
     }
 
     /// Calls `visit` with the index of each of the first `cuts` gains that reaches the bar.
@@ -115,45 +150,46 @@ struct Cuts<S: Simd> {
 
 trait Formula {
     /// The gains of the cuts and, if asked for, bounds on their buckets. `carry` lasts between vectors.
-    fn gains<S: Simd, const BOUND: bool>(
+    fn gains<S: Simd, const RUNS: usize, const BOUND: bool>(
         simd: S,
-        sketch: &Sketch,
-        tallies: &Tallies,
+        planes: &Planes<RUNS>,
         cuts: Cuts<S>,
         carry: &mut [Floats<S>; 2],
     ) -> (Floats<S>, Floats<S>);
 }
 
 #[simd]
-fn run<S: Simd, F: Formula, const BOUND: bool>(
+fn run<S: Simd, F: Formula, const RUNS: usize, const BOUND: bool>(
     simd: S,
     screen: &mut Screen,
     sketch: &Sketch,
     cuts: usize,
 ) -> Verdict {
     let Screen { tallies, gains, weights, min_rows, min_weight } = screen;
+    let planes =
+        &Planes::<RUNS> { sums: &tallies.sums, stride: tallies.stride, channels: &sketch.channels, sketch };
     let (min_rows, min_weight, barred) = (*min_rows, *min_weight, Floats::splat(simd, BARRED));
     let (mut reached, mut highest, mut carry) = (barred, barred, [Floats::splat(simd, 0.0); 2]);
     for (index, (out, weights_out)) in
         vectors_mut(gains, cuts).iter_mut().zip(vectors_mut(weights, cuts)).enumerate()
     {
         let first = index * LANES;
-        let weights = tallies.weights(simd, sketch, first, 0);
-        let weights_before = if BOUND { tallies.weights(simd, sketch, first, 1) } else { weights };
+        let weights = planes.weights(simd, first, 0);
+        let weights_before = if BOUND { planes.weights(simd, first, 1) } else { weights };
         let (gains, bounds) =
-            F::gains::<S, BOUND>(simd, sketch, tallies, Cuts { first, weights, weights_before }, &mut carry);
+            F::gains::<S, RUNS, BOUND>(simd, planes, Cuts { first, weights, weights_before }, &mut carry);
 
         let left_allowed = weights.simd_ge(min_weight);
         let mut allowed = left_allowed & weights.simd_le(sketch.weight - min_weight);
         let mut open = left_allowed
             & weights_before.simd_le(sketch.weight - min_weight)
             & weights.simd_gt(weights_before);
-        if let Some(channel) = sketch.row_counts {
+        if let (0, Some(channel)) = (RUNS, sketch.row_counts) {
             let (rows, most) =
-                (tallies.at(simd, channel, first, 0), sketch.channels[channel].total - min_rows);
+                (planes.at(simd, channel, first, 0), planes.channels[channel].total - min_rows);
             allowed &= rows.simd_ge(min_rows) & rows.simd_le(most);
             if BOUND {
-                open &= rows.simd_ge(min_rows) & tallies.at(simd, channel, first, 1).simd_lt(most);
+                open &= rows.simd_ge(min_rows) & planes.at(simd, channel, first, 1).simd_lt(most);
             }
         }
         let gains = allowed.select(gains, barred);
@@ -170,20 +206,19 @@ struct Squared;
 
 impl Formula for Squared {
     #[inline(always)]
-    fn gains<S: Simd, const BOUND: bool>(
+    fn gains<S: Simd, const RUNS: usize, const BOUND: bool>(
         simd: S,
-        sketch: &Sketch,
-        tallies: &Tallies,
+        planes: &Planes<RUNS>,
         cuts: Cuts<S>,
         carry: &mut [Floats<S>; 2],
     ) -> (Floats<S>, Floats<S>) {
-        let unit = (sketch.weight as f32).recip();
+        let (sketch, unit) = (planes.sketch, (planes.sketch.weight as f32).recip());
         let (left, right) = shares(cuts.weights, sketch.weight, unit);
         let mut squares = Floats::splat(simd, 0.0);
-        for channel in sketch.scored.clone() {
-            let sums = tallies.at(simd, channel, cuts.first, 0);
+        for channel in planes.scored() {
+            let sums = planes.at(simd, channel, cuts.first, 0);
             let deviation = to_floats(sums) * right
-                - to_floats(Ints::splat(simd, sketch.channels[channel].total) - sums) * left;
+                - to_floats(Ints::splat(simd, planes.channels[channel].total) - sums) * left;
             squares = deviation.mul_add(deviation, squares);
         }
         let least_balance = unit / 2.0;
@@ -196,9 +231,9 @@ impl Formula for Squared {
         let (distance_before, gains_before) = (carry[0].slide::<7>(distance), carry[1].slide::<7>(gains));
         *carry = [distance, gains];
         let mut path = distance_before + distance;
-        for channel in sketch.stepping.clone() {
-            let moved = tallies.at(simd, channel, cuts.first, 0) - tallies.at(simd, channel, cuts.first, 1);
-            path = to_floats(moved).mul_add(sketch.channels[channel].step * 1.0001, path);
+        for channel in planes.stepping() {
+            let moved = planes.at(simd, channel, cuts.first, 0) - planes.at(simd, channel, cuts.first, 1);
+            path = to_floats(moved).mul_add(planes.channels[channel].step * 1.0001, path);
         }
         let (peak, share_per_step) = (path * 0.5, unit / sketch.slope);
         let (out, back) = ((peak - distance_before) * share_per_step, (peak - distance) * share_per_step);
@@ -218,27 +253,27 @@ struct Logarithmic;
 
 impl Formula for Logarithmic {
     #[inline(always)]
-    fn gains<S: Simd, const BOUND: bool>(
+    fn gains<S: Simd, const RUNS: usize, const BOUND: bool>(
         simd: S,
-        sketch: &Sketch,
-        tallies: &Tallies,
+        planes: &Planes<RUNS>,
         cuts: Cuts<S>,
         _: &mut [Floats<S>; 2],
     ) -> (Floats<S>, Floats<S>) {
+        let sketch = planes.sketch;
         let (weights, weights_before) =
             (shares(cuts.weights, sketch.weight, 1.0), shares(cuts.weights_before, sketch.weight, 1.0));
         let (mut gains, mut bounds) = (Floats::splat(simd, 0.0), Floats::splat(simd, 0.0));
         let mut massless = Mask::splat(simd, false);
-        for channel in sketch.scored.clone() {
-            let total = sketch.channels[channel].total;
+        for channel in planes.scored() {
+            let total = planes.channels[channel].total;
             let (mean, tallied) =
-                (total as f32 / sketch.weight as f32, tallies.at(simd, channel, cuts.first, 0));
+                (total as f32 / sketch.weight as f32, planes.at(simd, channel, cuts.first, 0));
             let sums = shares(tallied, total, 1.0);
             let term = log_term(sums, weights, mean);
             gains += term;
             massless |= tallied.simd_eq(0) | tallied.simd_eq(total);
             if BOUND {
-                let tallied_before = tallies.at(simd, channel, cuts.first, 1);
+                let tallied_before = planes.at(simd, channel, cuts.first, 1);
                 let (sums_before, moved) = (
                     shares(tallied_before, total, 1.0),
                     to_floats(tallied - tallied_before) * sketch.slope.recip(),
