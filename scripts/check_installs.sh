@@ -9,7 +9,7 @@
 #   oldest    the wheel on $OLDEST_PYTHON (python3.10) with the oldest dependencies that we declare
 #   newest    the wheel on $NEWEST_PYTHON (python3.13)
 #   no-avx    the wheel on an emulated CPU without AVX; needs qemu-user
-#   aarch64   type-checks the core for Arm; needs that target's standard library
+#   aarch64   type-checks the core for Arm; needs that target's standard library and C compiler
 #
 # Set CARGO_TARGET_DIR to let the builds from source share their work.
 set -euo pipefail
