@@ -26,7 +26,7 @@ def make_frame(n_rows=400):
     return frame, 3 * (level % 2) + x + (second > 20) + rng.normal(size=n_rows)
 
 
-def naive_importances(model, X, y, weights, seed):
+def naive_importances(model, X, y, weights, seed, columns=None):
     """Predicts once for each tree and column. Each shuffled row takes the value of the next."""
     seeds = np.random.RandomState(seed).randint(2**31 - 1, size=len(model))
     falls = np.zeros((X.shape[1], len(model)))
@@ -42,12 +42,13 @@ def naive_importances(model, X, y, weights, seed):
             )
             return np.average(losses.reshape(len(rows), -1).mean(axis=1), weights=weights[rows])
 
-        for column, name in enumerate(X):
+        for column, name in enumerate(columns or X):
             shuffled = X.iloc[rows].assign(**{name: X[name].to_numpy()[np.roll(rows, -1)]})
             falls[column, index] = loss(shuffled) - loss(X.iloc[rows])
     return falls
 
 
+@pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize(
     ("model", "target"),
     [
@@ -57,8 +58,10 @@ def naive_importances(model, X, y, weights, seed):
         (rforest.ExtraTreesClassifier(4, max_samples=0.2), lambda y: np.c_[y.round(), y > 1].astype(int)),
     ],
 )
-def test_importance_agrees_with_a_naive_implementation(model, target):
+def test_importance_agrees_with_a_naive_implementation(model, target, plain):
     X, y = make_frame(1200)
+    if plain:
+        X = X.drop(columns="time").fillna({"level": "a", "x": 0})
     y, weights = target(y), np.random.default_rng(1).uniform(0, 2, len(y))
     model.set_params(random_state=0).fit(X, y)
     for given, used in (None, np.ones(len(y))), (weights, weights):
@@ -67,6 +70,15 @@ def test_importance_agrees_with_a_naive_implementation(model, target):
         np.testing.assert_allclose(result.importances, expected, atol=1e-12)
     np.testing.assert_allclose(result.importances_mean, expected.mean(axis=1), atol=1e-12)
     np.testing.assert_allclose(result.importances_std, expected.std(axis=1), atol=1e-12)
+
+
+def test_importance_of_a_wide_table_agrees_with_a_naive_implementation():
+    X, y = make_frame()
+    model = RandomForestRegressor(3, max_depth=6, random_state=0)
+    wide = pd.concat([X, pd.DataFrame(np.zeros((len(X), 600)))], axis=1)
+    found = oob_permutation_importance(model.fit(wide, y), wide, y).importances
+    expected = naive_importances(model, wide, y, np.ones(len(y)), 0, columns=list(X))
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_an_id_column_scores_about_zero():

@@ -1,9 +1,11 @@
+import dataclasses
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.utils.estimator_checks import check_estimator
 
 import rforest
 from rforest import RandomForestQuantileRegressor, RandomForestRegressor
@@ -48,6 +50,8 @@ def test_agrees_with_the_definition(params, weighted):
     )
     expected = naive_quantiles(model, X, y, weights, X_new, QUANTILES)
     np.testing.assert_array_equal(model.predict(X_new, quantiles=QUANTILES), expected)
+    for quantile, alone in zip(QUANTILES, expected.T, strict=True):
+        np.testing.assert_array_equal(model.predict(X_new, quantiles=quantile), alone)
 
 
 def test_a_90_percent_interval_covers_held_out_rows():
@@ -111,3 +115,27 @@ def test_replaced_trees_have_no_quantiles():
     model.estimators_ = model.estimators_[::-1]
     with pytest.raises(ValueError, match="estimators_ is assigned"):
         model.predict(X, quantiles=0.5)
+
+
+def test_damaged_leaf_targets_are_an_error_or_a_training_target():
+    X, y = make_data(200)
+    model = RandomForestQuantileRegressor(4, min_samples_leaf=5, random_state=0).fit(X, y, np.arange(200.0))
+    sound, rng, refused = model._fitted, np.random.default_rng(0), 0
+    for name in ["starts", "ranks", "cumulative"] * 40:
+        array = getattr(sound.leaf_targets, name).copy()
+        array.flat[rng.integers(array.size)] = rng.choice([0, 150, 2**32 - 1])
+        damaged = sound.leaf_targets._replace(**{name: array[:-1] if rng.random() < 0.1 else array})
+        model._fitted = dataclasses.replace(sound, leaf_targets=damaged)
+        try:
+            assert np.isin(model.predict(X, QUANTILES), y).all()
+        except ValueError as error:
+            refused += "do not fit its trees" in str(error)
+    assert refused > 20
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_passes_scikit_learns_checks():
+    reason = "a bootstrap of weighted rows is not the same draw as one of repeated rows"
+    failing = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    results = check_estimator(RandomForestQuantileRegressor(4), expected_failed_checks=failing)
+    assert sum(result["status"] == "passed" for result in results) > 40

@@ -1,5 +1,6 @@
 import itertools
 import math
+import sys
 
 import numpy as np
 import pandas as pd
@@ -217,3 +218,21 @@ def test_refuses_what_it_cannot_explain():
         shap_values(rforest.RandomTreesEmbedding(2).fit(X), X)
     with pytest.raises(ValueError, match="X has 4 features"):
         shap_values(rforest.DecisionTreeRegressor().fit(X, y), X[:, :4])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX timers")
+def test_ctrl_c_stops_it(run_script):
+    code = """
+        import signal, numpy as np, rforest
+
+        X, y = np.random.default_rng(0).normal(size=(50_000, 8)), np.arange(5000)
+        model = rforest.RandomForestRegressor(2).fit(X[:5000], y)
+        model.estimators_ = model.estimators_ * 5000  # hours of work
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            rforest.inspection.shap_values(model, X)
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    assert run_script(code) == "stopped"

@@ -167,10 +167,13 @@ def test_nothing_overlaps_at_depth_four(figsize):
 
 def test_names_stay_text_in_plots(hostile):
     nodes = plot_tree(hostile)
+    bars = rforest.inspection.shap_values(hostile, np.eye(6)).plot()
     with warnings.catch_warnings():
         has_korean_font = any("CJK" in font.name for font in plt.matplotlib.font_manager.fontManager.ttflist)
         warnings.simplefilter("error" if has_korean_font else "ignore")
         nodes[0].figure.canvas.draw()
+        bars.figure.canvas.draw()
+    assert {label.get_text() for label in bars.get_yticklabels()} == set(HOSTILE)
     assert {f"{name} <= 0.5" for name in HOSTILE} <= {node.get_text().split("\n")[0] for node in nodes}
 
 

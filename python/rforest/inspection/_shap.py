@@ -47,7 +47,11 @@ class ShapValues:
             shown = data.astype(object)
             for feature, column in self._schema.special.items():
                 distinct, codes = np.unique(data[:, feature], return_inverse=True)
-                shown[:, feature] = np.array([column.show(value) for value in distinct], object)[codes]
+                # Of such a column the trees keep only the gap between training values that a value falls in.
+                about = "≈ " * bool(column.edges)
+                shown[:, feature] = np.array([about + column.show(value) for value in distinct], object)[
+                    codes
+                ]
         explanation = shap.Explanation(
             self.values, self.base_values, data, display_data=shown, feature_names=self.feature_names
         )

@@ -55,7 +55,7 @@ class Description:
             self.feature_names = _read_names("feature_names", feature_names, self.schema.n_features)
         self.class_names: list[list[str]] | None = None
         if classes is not None:
-            given = classes
+            given: Any = classes
             if class_names is not None and not isinstance(class_names, bool):
                 given = [class_names] if len(classes) == 1 else class_names
                 if len(given) != len(classes):

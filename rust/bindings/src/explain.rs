@@ -75,6 +75,8 @@ fn permutation_importance<'py>(
     Ok(shaped(falls, shape)?.into_pyarray(py))
 }
 
+type LeafTargetFields<'py> = (Table<'py, f64>, Vector<'py, u32>, Cube<'py, u32>, Vector<'py, f64>);
+
 #[derive(FromPyObject)]
 struct LeafTargets<'py> {
     targets: PyReadonlyArray2<'py, f64>,
@@ -91,7 +93,7 @@ fn leaf_targets<'py>(
     targets: Matrix,
     weights: Option<PyReadonlyArray1<f64>>,
     threads: usize,
-) -> PyResult<(Table<'py, f64>, Vector<'py, u32>, Cube<'py, u32>, Vector<'py, f64>)> {
+) -> PyResult<LeafTargetFields<'py>> {
     let (matrix, targets, weights) = (X.view()?, targets.view()?, weights.as_ref().map(copied).transpose()?);
     let noted = run(py, threads, |runner| {
         quantile::leaf_targets(&forest.0, &matrix, &targets, weights.as_deref(), runner)

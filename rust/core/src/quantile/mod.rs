@@ -161,7 +161,8 @@ pub fn predict_quantiles(
                 let (row, output) = (cell / outputs, cell % outputs);
                 leaves.clear();
                 for tree in 0..trees.len() {
-                    let [start, end] = spans[tree * rows + row].map(|place| place as usize);
+                    let [start, end] = spans[tree * rows + row];
+                    let (start, end) = (start as usize, end as usize);
                     if start >= end || end > len {
                         return Err(damaged());
                     }

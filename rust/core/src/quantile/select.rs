@@ -1,12 +1,17 @@
 //! Quantiles of a mixture of leaves, as ranks, without merging or sorting the leaves.
 
+use fearless_simd::u8x32;
+
 use crate::error::{Result, lengthen};
+use crate::simd::*;
 
 /// Sums of shares round, so a quantile that lands exactly on a step must not fall to the next one.
 const SLACK: f64 = 1e-11;
+/// A bucket's number fits a byte.
 const MOST_BUCKETS: usize = 256;
+const SCANNED: usize = 32;
 /// Bisection costs a leaf and quantile about as much as counting this many members.
-const BISECTION_COST: usize = 64;
+const BISECTION_COST: usize = 128;
 
 /// The members of one leaf, which together weigh 1.
 #[derive(Clone, Copy)]
@@ -18,6 +23,15 @@ pub(super) struct Members<'a> {
 }
 
 impl Members<'_> {
+    #[inline(always)]
+    fn weight(&self, member: usize) -> f64 {
+        match (self.cumulative, member) {
+            ([], _) => 1.0 / f64::from(self.ranks.len() as u32),
+            (shares, 0) => shares[0],
+            (shares, _) => shares[member] - shares[member - 1],
+        }
+    }
+
     fn weight_up_to(&self, rank: u32) -> f64 {
         match self.ranks.partition_point(|&member| member <= rank) {
             0 => 0.0,
@@ -30,104 +44,91 @@ impl Members<'_> {
 
 #[derive(Default)]
 pub(super) struct Selector {
-    ranks: Vec<u32>,
-    weights: Vec<f64>,
-    /// For each quantile: its bucket, and the weight still missing where that bucket starts.
-    targets: Vec<(usize, f64)>,
+    /// The bucket of every member, leaf after leaf, and where each leaf starts.
+    buckets: Vec<u8>,
+    starts: Vec<usize>,
+    /// The ranks and weights in one bucket.
     shortlist: Vec<(u32, f64)>,
 }
 
 impl Selector {
     /// For each of the rising `quantiles`, the lowest rank at which the leaves' mean weight reaches it.
     pub fn select(&mut self, leaves: &[Members], quantiles: &[f64], found: &mut [u32]) -> Result<()> {
+        lengthen(&mut self.starts, leaves.len())?;
         let (mut low, mut high, mut members) = (u32::MAX, 0, 0);
-        for Members { ranks, .. } in leaves {
+        for (Members { ranks, .. }, start) in leaves.iter().zip(&mut self.starts) {
             (low, high) = (low.min(ranks[0]), high.max(ranks[ranks.len() - 1]));
+            *start = members;
             members += ranks.len();
         }
         let high = high.max(low);
-        let needs = quantiles.iter().map(|quantile| quantile * leaves.len() as f64 * (1.0 - SLACK));
+        let need = |quantile: &f64| quantile * leaves.len() as f64 * (1.0 - SLACK);
+        let wanted = found.iter_mut().zip(quantiles.iter().map(need));
         if members > BISECTION_COST * leaves.len() * quantiles.len() {
-            found.iter_mut().zip(needs).for_each(|(found, need)| *found = bisect(leaves, need, low, high));
+            wanted.for_each(|(found, need)| *found = bisect(leaves, need, low, high));
         } else {
-            self.gather(leaves, members)?;
-            self.count(needs, low, high, found)?;
+            lengthen(&mut self.buckets, members.next_multiple_of(SCANNED))?;
+            lengthen(&mut self.shortlist, members)?;
+            vectorized!(level(), count(self, leaves, members, [low, high], wanted));
         }
         // The slack must not pass over a last member that weighs next to nothing.
         found[quantiles.partition_point(|&quantile| quantile < 1.0)..].fill(high);
         Ok(())
     }
+}
 
-    fn gather(&mut self, leaves: &[Members], members: usize) -> Result<()> {
-        self.ranks.clear();
-        self.weights.clear();
-        self.ranks.try_reserve(members)?;
-        self.weights.try_reserve(members)?;
-        for leaf in leaves {
-            if let ([rank], []) = (leaf.ranks, leaf.cumulative) {
-                self.ranks.push(*rank);
-                self.weights.push(1.0);
-                continue;
-            }
-            self.ranks.extend_from_slice(leaf.ranks);
-            match leaf.cumulative.first() {
-                None => self.weights.resize(self.ranks.len(), 1.0 / leaf.ranks.len() as f64),
-                Some(&first) => {
-                    self.weights.push(first);
-                    self.weights.extend(leaf.cumulative.windows(2).map(|pair| pair[1] - pair[0]));
-                }
-            }
+/// Weighs buckets of ranks, and sorts only the buckets in which a quantile falls.
+#[simd]
+fn count<'a, S: Simd, Wanted: Iterator<Item = (&'a mut u32, f64)>>(
+    simd: S,
+    selector: &mut Selector,
+    leaves: &[Members],
+    members: usize,
+    ends: [u32; 2],
+    wanted: Wanted,
+) {
+    let ([low, high], starts) = (ends, &selector.starts[..leaves.len()]);
+    let bits = (members / 2).clamp(2, MOST_BUCKETS).ilog2();
+    let shift = (u32::BITS - (high - low).leading_zeros()).saturating_sub(bits);
+    let bucket_of = |rank: u32| (rank.wrapping_sub(low) >> shift) as u8;
+    let (buckets, mut totals) =
+        (&mut selector.buckets[..members.next_multiple_of(SCANNED)], [0.0; MOST_BUCKETS]);
+    for (leaf, &start) in leaves.iter().zip(starts) {
+        let (own, first) = (&mut buckets[start..][..leaf.ranks.len()], leaf.weight(0));
+        for (member, &rank) in leaf.ranks.iter().enumerate() {
+            let bucket = bucket_of(rank);
+            own[member] = bucket;
+            totals[usize::from(bucket)] +=
+                if leaf.cumulative.is_empty() { first } else { leaf.weight(member) };
         }
-        Ok(())
     }
 
-    /// Weighs buckets of ranks, and sorts only the buckets in which a quantile falls.
-    fn count(
-        &mut self,
-        needs: impl Iterator<Item = f64>,
-        low: u32,
-        high: u32,
-        found: &mut [u32],
-    ) -> Result<()> {
-        let buckets = (self.ranks.len() / 2).clamp(2, MOST_BUCKETS).next_power_of_two();
-        let shift = (u32::BITS - (high - low).leading_zeros()).saturating_sub(buckets.ilog2());
-        let bucket_of = |rank: u32| (rank.wrapping_sub(low) >> shift) as usize % MOST_BUCKETS;
-        let mut totals = [0.0; MOST_BUCKETS];
-        self.ranks.iter().zip(&self.weights).for_each(|(&rank, weight)| totals[bucket_of(rank)] += weight);
-
-        let (mut wanted, mut bucket, mut before) = ([false; MOST_BUCKETS], 0, 0.0);
-        self.targets.clear();
-        self.targets.try_reserve(found.len())?;
-        for need in needs {
-            while bucket < bucket_of(high) && before + totals[bucket] < need {
-                before += totals[bucket];
-                bucket += 1;
-            }
-            wanted[bucket] = true;
-            self.targets.push((bucket, need - before));
+    let (mut bucket, mut before, mut listed) = (0, 0.0, 0);
+    for (found, need) in wanted {
+        while bucket < bucket_of(high) && before + totals[usize::from(bucket)] < need {
+            (bucket, before, listed) = (bucket + 1, before + totals[usize::from(bucket)], 0);
         }
-
-        lengthen(&mut self.shortlist, self.ranks.len())?;
-        let mut listed = 0;
-        for (&rank, &weight) in self.ranks.iter().zip(&self.weights) {
-            self.shortlist[listed] = (rank, weight);
-            listed += usize::from(wanted[bucket_of(rank)]);
-        }
-        let shortlist = &mut self.shortlist[..listed];
-        shortlist.sort_unstable_by_key(|member| member.0);
-
-        for (found, &(bucket, mut missing)) in found.iter_mut().zip(&self.targets) {
-            let start = shortlist.partition_point(|member| bucket_of(member.0) < bucket);
-            for &(rank, weight) in
-                shortlist[start..].iter().take_while(|member| bucket_of(member.0) == bucket)
-            {
-                (*found, missing) = (rank, missing - weight);
-                if missing <= 0.0 {
-                    break;
+        if listed == 0 {
+            for (index, scanned) in buckets.as_chunks::<SCANNED>().0.iter().enumerate() {
+                let matches = u8x32::load_array_ref(simd, scanned).simd_eq(bucket).to_bitmask();
+                for place in
+                    set_bits(matches).map(|bit| index * SCANNED + bit).filter(|&place| place < members)
+                {
+                    let leaf = starts.partition_point(|&start| start <= place) - 1;
+                    let member = place - starts[leaf];
+                    selector.shortlist[listed] = (leaves[leaf].ranks[member], leaves[leaf].weight(member));
+                    listed += 1;
                 }
             }
+            selector.shortlist[..listed].sort_unstable_by_key(|member| member.0);
         }
-        Ok(())
+        let mut reached = before;
+        for &(rank, weight) in &selector.shortlist[..listed] {
+            (*found, reached) = (rank, reached + weight);
+            if reached >= need {
+                break;
+            }
+        }
     }
 }
 

@@ -73,15 +73,21 @@ impl Walker {
                 .zip(orders)
                 .for_each(|(place, order)| *place = order.place(values[order.feature as usize]));
         }
-        let values = &self.values[..];
-        let goes_right = |index, split: &Split, row| {
-            split.goes_right(values[row * columns + split.column()], || in_full(index, row))
-        };
-        self.paths.follow(tree, rows.len() - 1, goes_right, pulse)
+        let (values, rows) = (&self.values[..rows.len() * columns], rows.len() - 1);
+        let value = move |split: &Split, row| values[row * columns + split.column()];
+        if tree.has_fine_splits() || values.iter().fold(false, |any, value| any | value.is_nan()) {
+            let goes_right =
+                |index, split: &Split, row| split.goes_right(value(split, row), || in_full(index, row));
+            self.paths.follow(tree, rows, goes_right, pulse)
+        } else {
+            self.paths.follow(tree, rows, move |_, split, row| split.is_exceeded_by(value(split, row)), pulse)
+        }
     }
 }
 
 impl Paths {
+    /// Not inlined, so that its loops have the registers to themselves.
+    #[inline(never)]
     fn follow(
         &mut self,
         tree: &Tree,
@@ -102,7 +108,7 @@ impl Paths {
         let mut count = 0;
         let unfinished = list_moving(moving, links.iter().copied());
         descend(&mut moving[..unfinished], pulse, |row| {
-            let index = links[row].index();
+            let index = links[row].raw();
             let split = &splits[index];
             let (own, lent) = (goes_right(index, split, row), goes_right(index, split, row + 1));
             let started = &mut started[row * columns + split.column()];
@@ -122,9 +128,9 @@ impl Paths {
         let unfinished = list_moving(moving, detours.iter().map(|detour| detour.link));
         descend(&mut moving[..unfinished], pulse, |detour| {
             let Detour { row, column, link } = &mut detours[detour];
-            let split = &splits[link.index()];
+            let split = &splits[link.raw()];
             let row = *row as usize + usize::from(split.column() == *column as usize);
-            *link = split.children[usize::from(goes_right(link.index(), split, row))];
+            *link = split.children[usize::from(goes_right(link.raw(), split, row))];
             *link
         })?;
         Ok((links, detours))
