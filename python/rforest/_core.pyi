@@ -7,6 +7,24 @@ from numpy.typing import NDArray
 
 from rforest._spec import Bagging, Floats, Indices, LeafTargets, Matrix, Seeds, Task
 
+__all__ = [
+    "Forest",
+    "Shuffler",
+    "Table",
+    "__version__",
+    "bag_rows",
+    "draw_seeds",
+    "fingerprint",
+    "force",
+    "grow",
+    "instruction_sets",
+    "leaf_targets",
+    "permutation_importance",
+    "predict_quantiles",
+    "shap_values",
+    "usable_cores",
+]
+
 __version__: str
 
 def usable_cores() -> int:
@@ -23,7 +41,7 @@ def grow(
 ) -> list[list[Forest]]:
     """For each task, a forest for each leaf budget, or just one.
 
-    The trees of all tasks share the threads. `progress` gets the number of trees finished since its last call.
+    The trees of all tasks share the threads. `progress` gets the count of trees done since its last call.
     """
 
 def fingerprint(X: Matrix, targets: NDArray[Any], threads: int, by_column: bool = False) -> tuple[int, int]:
@@ -131,7 +149,7 @@ class Forest:
         """CSR `indptr` and `indices` over all trees' nodes, and where each tree's nodes start and end."""
 
     def importances(self) -> Floats:
-        """Impurity decrease by feature: shares within each tree, averaged over the trees that gain anything."""
+        """Impurity decrease by feature: shares within each tree, averaged over trees that gain anything."""
 
     def depths(self) -> Indices: ...
     def leaf_counts(self) -> Indices: ...
