@@ -58,7 +58,9 @@ def test_splits_are_shown_in_the_users_terms():
     assert stump([1, nan, 3, 4, 5], y) == ["c <= 3.50 or missing", "c >  3.50"]
     assert stump([1, 2, 3, nan, nan], y) == ["c is not missing", "c is missing"]
     assert stump(days, y) == ["c <= 2020-01-04", "c >  2020-01-04 or missing"]
-    assert stump(["a", "b", "b", "c, d", None], y) == ['c not in {"c, d"}', 'c in {"c, d"} or missing']
+    # Which side is the left depends on the tree's order of the levels.
+    assert set(stump(["a", "b", "b", "c, d", None], y)) == {'c not in {"c, d"}', 'c in {"c, d"} or missing'}
+    assert set(stump(["a", "b", "c", None, None], y)) == {"c is not missing", "c is missing"}
     assert stump(sizes, y, show_missing=False) == ["c <= M", "c >  M"]
     assert stump(np.array(y, bool), y, show_missing=False) == ["c is False", "c is True"]
     assert stump(np.arange(5) * 1e-9, y)[0] == "c <= 2.50e-09 or missing"
@@ -67,8 +69,9 @@ def test_splits_are_shown_in_the_users_terms():
 
 def test_printed_rules_predict_what_the_tree_does():
     rng = np.random.default_rng(0)
-    level = rng.integers(9, size=600)
-    frame = pd.DataFrame({"c": np.where(rng.random(600) < 0.1, None, np.array(list("abcdefghi"))[level])})
+    level = rng.integers(6, size=600)
+    level[:3] = 6, 7, 8  # too rare to be in every tree's sample
+    frame = pd.DataFrame({"c": np.where(np.arange(600) % 10 == 9, None, np.array(list("abcdefghi"))[level])})
     forest = rforest.RandomForestClassifier(6, random_state=0).fit(
         frame, np.array(list("xyz"))[level * 2 % 3]
     )

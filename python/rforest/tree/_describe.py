@@ -85,10 +85,12 @@ class Description:
             subject = printable(feature_name(self.schema, feature, self.unnamed))
         else:
             subject = self.feature_names[feature]
-        if threshold == np.inf and not tree.missing_go_to_left[node]:
-            return Question(subject, ("is not missing", "is missing"), None)
+        missing_side = int(not tree.missing_go_to_left[node])
+        answers: tuple[str, str] | None
         if column.kind == "category":
-            answers = self._level_answers(place, feature)
+            answers = self._level_answers(place, feature, missing_side)
+        elif threshold == np.inf and missing_side == 1:
+            answers = None
         elif column.kind == "boolean" and 0 <= threshold < 1:
             answers = "is False", "is True"
         else:
@@ -97,12 +99,13 @@ class Description:
             else:
                 limit = repr(threshold) if tree.fine[node] else self.number(threshold)
             answers = f"{self.at_most} {limit}", f">  {limit}"
-        return Question(
-            subject, answers, int(not tree.missing_go_to_left[node]) if self.show_missing else None
-        )
+        if answers is None:
+            answers = ("is not missing", "is missing") if missing_side else ("is missing", "is not missing")
+            return Question(subject, answers, None)
+        return Question(subject, answers, missing_side if self.show_missing else None)
 
-    def _level_answers(self, place: Place, feature: int) -> tuple[str, str]:
-        """Names the side with fewer levels, among those that the splits above let through."""
+    def _level_answers(self, place: Place, feature: int, missing_side: int) -> tuple[str, str] | None:
+        """Names the side with fewer of the levels that get here. None if missing values go alone."""
         goes_right = self._levels_going_right(place.node, feature)
         possible = np.ones_like(goes_right)
         while place.parent is not None:
@@ -110,6 +113,8 @@ class Description:
                 possible &= self._levels_going_right(place.parent.node, feature) == place.side
             place = place.parent
         left, right = np.flatnonzero(possible & ~goes_right), np.flatnonzero(possible & goes_right)
+        if not len((left, right)[missing_side]):
+            return None
         levels = min(left, right, key=len)
         column = self.schema.columns[feature]
         labels = [self.level(column.show(level)) for level in levels[: self.most_levels]]
@@ -120,9 +125,10 @@ class Description:
         return (among, others) if levels is left else (others, among)
 
     def _levels_going_right(self, node: int, feature: int) -> NDArray[np.bool_]:
-        places = self.tree.level_orders.get(feature)
-        if places is None:
-            places = np.arange(len(self.schema.columns[feature].labels), dtype=np.float64)
+        """A level that has no place in the tree's order counts as missing."""
+        count = len(self.schema.columns[feature].labels)
+        places = self.tree.level_orders.get(feature, np.arange(count, dtype=np.float64))
+        places = np.pad(places, (0, count - len(places)), constant_values=np.nan)
         goes_right = places > self.tree.threshold[node]
         return np.where(np.isnan(places), not self.tree.missing_go_to_left[node], goes_right)
 
