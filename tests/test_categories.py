@@ -60,3 +60,9 @@ def test_the_model_does_not_depend_on_category_codes():
         RandomForestRegressor(5, max_depth=1, random_state=0).fit(X, y).predict(X) for X in frames
     )
     assert_array_equal(first, second)
+
+
+def test_nodes_that_differ_only_in_their_ids_become_leaves():
+    X, y = pd.DataFrame({"id": [f"row{row}" for row in range(60)], "pair": np.arange(60) // 2}), [0, 1] * 30
+    for model in DecisionTreeClassifier(random_state=0), ExtraTreesClassifier(3, random_state=0):
+        assert_allclose(model.fit(X, y).predict_proba(X), 0.5)

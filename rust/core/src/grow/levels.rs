@@ -68,6 +68,7 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
         reordered.push(Reordered {
             feature: feature as u32,
             ranks: new_ranks,
+            merges: order.len() < sums[..levels.len()].iter().filter(|level| level.rows > 0).count(),
             scale: Scale::identity(levels.len())?,
         });
         orders.push(LevelOrder { feature: feature as u32, places });

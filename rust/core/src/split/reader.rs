@@ -20,6 +20,8 @@ pub(crate) struct Reordered {
     pub feature: u32,
     /// The new rank for each rank of the table, missing included.
     pub ranks: Vec<i32>,
+    /// Whether levels of the sample become missing, so that rows may differ in the table but not here.
+    pub merges: bool,
     pub scale: Scale,
 }
 
@@ -121,14 +123,16 @@ impl Reader {
                 }
                 Ranks::Sparse(_) => (line.low, line.high) = self.sparse.spell_out(rows, ranks),
             }
+            if line.low < line.high
+                && let Some(reordered) = columns.reordered(feature)
+            {
+                (line.low, line.high) = reorder(simd, ranks, rows.len, &reordered.ranks);
+            }
             if line.low == line.high {
                 draw.record(false);
                 continue;
             }
             draw.record(true);
-            if let Some(reordered) = columns.reordered(feature) {
-                (line.low, line.high) = reorder(simd, ranks, rows.len, &reordered.ranks);
-            }
             if line.high == columns.table.scales[feature as usize].missing_rank() {
                 (line.high, line.missing) = (close_gap(simd, ranks, rows.len, line.high), Missing::Right);
             }
@@ -146,8 +150,9 @@ impl Reader {
         slot: u32,
         slots: &mut Slots,
     ) {
+        let merges = columns.reordered.iter().any(|reordered| reordered.merges);
         match &columns.table.ranks {
-            Ranks::Dense(dense) if dense.varies(&self.route, 0).is_some() => {
+            Ranks::Dense(dense) if !merges && dense.varies(&self.route, 0).is_some() => {
                 while let Some(feature) = draw.next() {
                     draw.record(dense.varies(&self.route, feature as usize) == Some(true));
                 }
