@@ -71,7 +71,3 @@ class Fitted:
         return replace(
             self, forest=forest, bagging=None, out_of_bag=None, fingerprint=None, leaf_targets=None
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        learned = self.forest, self.schema, self.classes, self.n_outputs, self.max_features
-        return Fitted, (*learned, self.bagging, self.out_of_bag)
