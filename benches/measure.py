@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import re
 import sys
@@ -46,6 +47,7 @@ def time_and_memory(name: str, call: Callable[[], Any], repeats: int) -> Figures
     if sys.platform != "linux":
         return {name: best_time(call, repeats)}
     gc.collect()
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # else glibc hands out pages that already count
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status("VmRSS")
     seconds = best_time(call, 1)
