@@ -1,29 +1,27 @@
 //! Walks trees over a block of rows.
 //!
-//! One step of one row waits for two loads that depend on each other. So many walks advance together,
-//! a level at a time, and those that have reached a leaf are dropped without a branch. The walks are the
-//! rows of the block in one tree or, when the rows are few, in many trees.
+//! Many rows descend one tree at a time. A few rows would leave the processor waiting for memory that
+//! way, so they walk many trees at once instead.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{ArrayView2, s};
 
+use super::descent::{Cells, Descent, TOGETHER};
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
 use crate::run::Pulse;
 use crate::tree::Link;
-use crate::{Forest, Matrix, Tree, ensure};
+use crate::{Error, Forest, Matrix, Tree, ensure};
 
 /// With fewer rows than this, one tree does not give enough independent walks.
 const FEW_ROWS: usize = 12;
-/// How many rows walk together: their values should stay in the first cache.
-const TOGETHER: usize = 256;
 
 #[derive(Clone, Copy, Default)]
 struct Walk {
-    /// Which row or, among many trees, which tree and row.
-    id: u32,
+    tree: u8,
+    row: u8,
     at: Link,
 }
 
@@ -37,7 +35,7 @@ pub struct Block {
     /// Of a sparse matrix: the cells that are not zero.
     written: Vec<usize>,
     has_missing: bool,
-    walks: Vec<Walk>,
+    descent: Option<Box<Descent>>,
     leaves: Vec<Link>,
 }
 
@@ -124,11 +122,6 @@ impl Block {
     /// The leaf of each row of the block for whose row in the matrix `wanted` holds. The rest is stale.
     pub fn walk(&mut self, tree: &Tree, matrix: &Matrix, wanted: impl Fn(usize) -> bool) -> Result<&[Link]> {
         let (len, stride, parts) = (self.rows.len(), self.stride, tree.parts());
-        ensure!(
-            tree.shape().features + parts.orders.len() <= stride,
-            "the block was loaded for another forest"
-        );
-        lengthen(&mut self.walks, TOGETHER + 1)?;
         lengthen(&mut self.leaves, len)?;
         if tree.root().is_leaf() {
             self.leaves[..len].fill(tree.root());
@@ -141,82 +134,47 @@ impl Block {
                 careful |= row[column].is_nan();
             }
         }
+        let cells = Cells::new(&self.values, len, stride, tree)
+            .ok_or_else(|| Error::Invalid("the block does not suit the tree".into()))?;
+        let (descent, start) = (self.descent.get_or_insert_default(), self.rows.start);
+        let in_full =
+            |row: usize, split: usize| matrix.get(start + row, tree.feature(split)) > parts.thresholds[split];
         for first in (0..len).step_by(TOGETHER) {
             let mut count = 0;
             for row in first..len.min(first + TOGETHER) {
-                self.walks[count] = Walk { id: row as u32, at: tree.root() };
-                count += usize::from(wanted(self.rows.start + row));
+                descent.rows[count] = row as i32;
+                count += usize::from(wanted(start + row));
             }
-            let (values, start) = (&self.values[..len * stride], self.rows.start);
-            let fetch = |walk: Walk| {
-                debug_assert!(
-                    !walk.at.is_leaf() && walk.at.index() < parts.splits.len() && (walk.id as usize) < len
-                );
-                // SAFETY: `advance` steps only from splits, whose links `Tree::new` has checked.
-                let split = unsafe { parts.splits.get_unchecked(walk.at.raw()) };
-                // SAFETY: the row is below `len`, and `Tree::new` and the test above keep the column below `stride`.
-                (split, unsafe { *values.get_unchecked(walk.id as usize * stride + split.column()) })
-            };
-            if careful {
-                advance(&mut self.walks[..count], &mut self.leaves, |walk| {
-                    let (split, value) = fetch(walk);
-                    let in_full = || {
-                        matrix.get(start + walk.id as usize, tree.feature(walk.at.index()))
-                            > parts.thresholds[walk.at.index()]
-                    };
-                    split.children[usize::from(split.goes_right(value, in_full))]
-                });
-            } else {
-                advance(&mut self.walks[..count], &mut self.leaves, |walk| {
-                    let (split, value) = fetch(walk);
-                    split.children[usize::from(split.is_exceeded_by(value))]
-                });
-            }
+            descent.run(&cells, count, careful.then_some(&in_full), &mut self.leaves);
         }
         Ok(&self.leaves[..len])
     }
 
-    /// Trees x rows: the leaves of a few rows in many trees.
+    /// Trees x rows: the leaves of a few rows in many trees, which advance a level at a time.
     fn walk_trees(&mut self, trees: &[Arc<Tree>], matrix: &Matrix) -> Result<&[Link]> {
-        let (len, mut count) = (self.rows.len(), 0);
-        lengthen(&mut self.walks, TOGETHER + 1)?;
-        lengthen(&mut self.leaves, TOGETHER)?;
-        let mut places = [(0u8, 0u8); TOGETHER];
+        let (len, mut walks, mut count) = (self.rows.len(), [Walk::default(); TOGETHER + 1], 0);
+        lengthen(&mut self.leaves, trees.len() * len)?;
         for (index, tree) in trees.iter().enumerate() {
             for row in 0..len {
-                let id = index * len + row;
-                (places[id], self.leaves[id]) = ((index as u8, row as u8), tree.root());
-                self.walks[count] = Walk { id: id as u32, at: tree.root() };
+                self.leaves[index * len + row] = tree.root();
+                walks[count] = Walk { tree: index as u8, row: row as u8, at: tree.root() };
                 count += usize::from(!tree.root().is_leaf());
             }
         }
-        let (values, stride, start) = (&self.values, self.stride, self.rows.start);
-        advance(&mut self.walks[..count], &mut self.leaves, |walk| {
-            let (tree, row) = places[walk.id as usize];
-            let (tree, row, index) = (&trees[usize::from(tree)], usize::from(row), walk.at.index());
-            let feature = tree.feature(index);
-            tree.parts().splits[index].children[usize::from(tree.rounded_goes_right(
-                index,
-                values[row * stride + feature],
-                || matrix.get(start + row, feature),
-            ))]
-        });
-        Ok(&self.leaves[..trees.len() * len])
-    }
-}
-
-/// Steps every walk until it reaches a leaf, which ends up in `leaves[id]`.
-#[inline(always)]
-fn advance(mut walks: &mut [Walk], leaves: &mut [Link], step: impl Fn(Walk) -> Link) {
-    while !walks.is_empty() {
-        let mut going = 0;
-        for index in 0..walks.len() {
-            let walk = walks[index];
-            let at = step(walk);
-            leaves[walk.id as usize] = at;
-            walks[going] = Walk { id: walk.id, at };
-            going += usize::from(!at.is_leaf());
+        while count > 0 {
+            for index in 0..std::mem::take(&mut count) {
+                let (walk, split) = (walks[index], walks[index].at.index());
+                let (tree, row) = (&trees[usize::from(walk.tree)], usize::from(walk.row));
+                let feature = tree.feature(split);
+                let right = tree.rounded_goes_right(split, self.values[row * self.stride + feature], || {
+                    matrix.get(self.rows.start + row, feature)
+                });
+                let at = tree.parts().splits[split].children[usize::from(right)];
+                self.leaves[usize::from(walk.tree) * len + row] = at;
+                walks[count] = Walk { at, ..walk };
+                count += usize::from(!at.is_leaf());
+            }
         }
-        walks = &mut walks[..going];
+        Ok(&self.leaves[..trees.len() * len])
     }
 }

@@ -2,6 +2,7 @@
 //! depend on the number of threads.
 
 mod block;
+mod descent;
 mod paths;
 
 use std::ops::Range;

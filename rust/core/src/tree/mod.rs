@@ -15,6 +15,7 @@ pub use compact::Compaction;
 pub use expand::NodeIds;
 pub use leaves::{Leaves, Share, Values};
 pub use nodes::{Branch, Node, Nodes};
+pub(crate) use split::Splits;
 pub use split::{Link, Split};
 
 use crate::criterion::CriterionKind;

@@ -1,5 +1,9 @@
 //! One test of a tree in 16 bytes, and the rule that every traversal follows.
 
+use fearless_simd::i32x4;
+
+use crate::simd::*;
+
 /// A child: the index of a split or of a leaf.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Link(u32);
@@ -22,10 +26,10 @@ impl Link {
         self.0 & Self::LEAF != 0
     }
 
-    /// The index, if this is known not to be a leaf.
+    /// In a vector, a link is its own bits, so a leaf is negative.
     #[inline]
-    pub(crate) fn raw(self) -> usize {
-        self.0 as usize
+    pub(crate) fn from_lane(bits: i32) -> Self {
+        Self(bits as u32)
     }
 
     #[inline]
@@ -81,12 +85,86 @@ impl Split {
         if self.is_fine() && value == self.rounded {
             return above_in_full();
         }
-        self.is_exceeded_by(value) | (value.is_nan() & self.missing_goes_right())
+        (value > self.rounded) | (value.is_nan() & self.missing_goes_right())
+    }
+}
+
+/// A split in each lane.
+pub(crate) struct Splits<S: Simd> {
+    left: Ints<S>,
+    right: Ints<S>,
+    rounded: Ints<S>,
+    packed: Ints<S>,
+}
+
+impl<S: Simd> Splits<S> {
+    /// Loads each split whole, and transposes.
+    #[inline(always)]
+    pub fn gather<'a>(simd: S, split: impl Fn(usize) -> &'a Split) -> Self {
+        let mut pairs = [Ints::splat(simd, 0); LANES / 2];
+        for (lane, pair) in pairs.iter_mut().enumerate() {
+            *pair = split(lane).words(simd).combine(split(lane + LANES / 2).words(simd));
+        }
+        let ((a, b), (c, d)) = (zip_halves(pairs[0], pairs[2]), zip_halves(pairs[1], pairs[3]));
+        let ((left, right), (rounded, packed)) = (zip_halves(a, c), zip_halves(b, d));
+        Self { left, right, rounded, packed }
     }
 
-    /// The rule for a value that is not missing, at a split that is not fine.
     #[inline(always)]
-    pub fn is_exceeded_by(&self, value: f32) -> bool {
-        value > self.rounded
+    pub fn store(&self, [left, right, rounded, packed]: [&mut [i32; LANES]; 4]) {
+        (*left, *right, *rounded, *packed) = (*self.left, *self.right, *self.rounded, *self.packed);
     }
+
+    #[inline(always)]
+    pub fn load(simd: S, [left, right, rounded, packed]: [&[i32; LANES]; 4]) -> Self {
+        Self {
+            left: ints(simd, left),
+            right: ints(simd, right),
+            rounded: ints(simd, rounded),
+            packed: ints(simd, packed),
+        }
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> Ints<S> {
+        self.packed >> 2
+    }
+
+    /// The children that [`Split::goes_right`] leads to. Unless `CAREFUL`, nothing is missing or fine.
+    #[inline(always)]
+    pub fn follow<const CAREFUL: bool>(
+        &self,
+        values: Floats<S>,
+        above_in_full: impl Fn(usize) -> bool,
+    ) -> Ints<S> {
+        let rounded = self.rounded.bitcast::<Floats<S>>();
+        let mut goes_right = values.simd_gt(rounded);
+        if CAREFUL {
+            goes_right |= values.is_nan() & (self.packed & Split::MISSING_RIGHT as i32).simd_gt(0);
+            for lane in set_bits(
+                (values.simd_eq(rounded) & (self.packed & Split::FINE as i32).simd_gt(0)).to_bitmask(),
+            ) {
+                goes_right.set(lane, above_in_full(lane));
+            }
+        }
+        goes_right.select(self.right, self.left)
+    }
+}
+
+impl Split {
+    #[inline(always)]
+    fn words<S: Simd>(&self, simd: S) -> i32x4<S> {
+        fearless_simd::u32x4::load_array(
+            simd,
+            [self.children[0].0, self.children[1].0, self.rounded.to_bits(), self.packed],
+        )
+        .cast_signed()
+    }
+}
+
+/// Interleaves within each half of the vectors, which is one instruction each way.
+#[inline(always)]
+fn zip_halves<S: Simd>(a: Ints<S>, b: Ints<S>) -> (Ints<S>, Ints<S>) {
+    let (a, b) = (a.split(), b.split());
+    (a.0.zip_low(b.0).combine(a.1.zip_low(b.1)), a.0.zip_high(b.0).combine(a.1.zip_high(b.1)))
 }
