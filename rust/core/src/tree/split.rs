@@ -85,7 +85,13 @@ impl Split {
         if self.is_fine() && value == self.rounded {
             return above_in_full();
         }
-        (value > self.rounded) | (value.is_nan() & self.missing_goes_right())
+        self.is_exceeded_by(value) | (value.is_nan() & self.missing_goes_right())
+    }
+
+    /// The rule for a value that is not missing, at a split that is not fine.
+    #[inline(always)]
+    pub fn is_exceeded_by(&self, value: f32) -> bool {
+        value > self.rounded
     }
 }
 

@@ -108,7 +108,7 @@ impl Paths {
         let mut count = 0;
         let unfinished = list_moving(moving, links.iter().copied());
         descend(&mut moving[..unfinished], pulse, |row| {
-            let index = links[row].raw();
+            let index = links[row].index();
             let split = &splits[index];
             let (own, lent) = (goes_right(index, split, row), goes_right(index, split, row + 1));
             let started = &mut started[row * columns + split.column()];
@@ -128,9 +128,9 @@ impl Paths {
         let unfinished = list_moving(moving, detours.iter().map(|detour| detour.link));
         descend(&mut moving[..unfinished], pulse, |detour| {
             let Detour { row, column, link } = &mut detours[detour];
-            let split = &splits[link.raw()];
+            let split = &splits[link.index()];
             let row = *row as usize + usize::from(split.column() == *column as usize);
-            *link = split.children[usize::from(goes_right(link.raw(), split, row))];
+            *link = split.children[usize::from(goes_right(link.index(), split, row))];
             *link
         })?;
         Ok((links, detours))
