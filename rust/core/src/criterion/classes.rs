@@ -38,7 +38,7 @@ pub(crate) trait Impurity: Default {
 
 struct Class {
     /// Within a value.
-    index: u32,
+    index: usize,
     total: f64,
     left: f64,
     /// With one output, the rows of this class.
@@ -67,9 +67,9 @@ impl<I: Impurity> ClassCounts<I> {
             for (row, &index) in rows.classes(output)[..rows.len].iter().enumerate() {
                 lengthen(&mut self.places, index as usize + 1)?;
                 let place = &mut self.places[index as usize];
-                if self.classes.get(*place as usize).is_none_or(|class| class.index != index as u32) {
+                if self.classes.get(*place as usize).is_none_or(|class| class.index != index as usize) {
                     *place = self.classes.len() as u32;
-                    self.classes.push(Class { index: index as u32, total: 0.0, left: 0.0, run: 0..0 });
+                    self.classes.push(Class { index: index as usize, total: 0.0, left: 0.0, run: 0..0 });
                 }
                 self.classes[*place as usize].total += rows.weight(row);
             }
@@ -113,23 +113,23 @@ impl<I: Impurity> ClassCounts<I> {
 }
 
 impl<I: Impurity> Criterion for ClassCounts<I> {
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, rows: &Rows) -> Result<()> {
         self.classes.clear();
         self.outputs.clear();
         if rows.outputs() == 1 {
-            vectorized!(rows.level, find_runs(rows, &mut self.classes));
+            self.weight = vectorized!(rows.level, find_runs(rows, &mut self.classes));
             self.outputs.push(0..self.classes.len());
         } else {
             self.load_outputs(rows)?;
+            self.weight = self.classes[self.outputs[0].clone()].iter().map(|class| class.total).sum();
         }
-        self.weight = self.classes[self.outputs[0].clone()].iter().map(|class| class.total).sum();
         if !self.is_pure() {
-            lengthen(&mut self.places, self.classes[self.classes.len() - 1].index as usize + 1)?;
+            lengthen(&mut self.places, self.classes[self.classes.len() - 1].index + 1)?;
             self.classes
                 .iter()
                 .enumerate()
-                .for_each(|(place, class)| self.places[class.index as usize] = place as u32);
+                .for_each(|(place, class)| self.places[class.index] = place as u32);
         }
         Ok(())
     }
@@ -150,11 +150,13 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
     #[inline]
     fn value(&self, shares: &mut Vec<Share>) {
         shares.extend(
-            self.classes.iter().map(|class| Share { index: class.index, value: class.total / self.weight }),
+            self.classes
+                .iter()
+                .map(|class| Share { index: class.index as u32, value: class.total / self.weight }),
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
         if self.outputs.len() == 1 {
             sketch.of_class_runs(
@@ -166,7 +168,7 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
         } else if self.classes.len() <= MAX_CLASS_COLUMNS {
             let mixed = self.outputs.iter().enumerate().filter(|(_, classes)| classes.len() > 1);
             let columns = mixed.flat_map(|(output, classes)| {
-                self.classes[classes.clone()].iter().map(move |class| (output, class.index))
+                self.classes[classes.clone()].iter().map(move |class| (output, class.index as u32))
             });
             sketch.of_class_columns(rows, I::GAIN, self.weight, columns)?;
         } else {
@@ -233,10 +235,11 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
     }
 }
 
+/// Lists the classes, and returns their weight.
 #[simd]
-fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) {
+fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) -> f64 {
     let indices = rows.classes(0);
-    let mut start = 0;
+    let (mut start, mut weight) = (0, 0.0);
     while start < rows.len {
         let (index, mut end, mut counted) = (indices[start], start, Ints::splat(simd, 0));
         loop {
@@ -259,9 +262,10 @@ fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) {
                 |_| Mask::splat(simd, true),
             ),
         };
-        classes.push(Class { index: index as u32, total, left: 0.0, run: start..end });
-        start = end;
+        classes.push(Class { index: index as usize, total, left: 0.0, run: start..end });
+        (start, weight) = (end, weight + total);
     }
+    weight
 }
 
 #[simd]

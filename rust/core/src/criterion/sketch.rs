@@ -7,13 +7,13 @@
 use std::ops::Range;
 
 use super::sums::GridTargets;
-use crate::data::Rows;
+use crate::data::{GRID, Rows};
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
 const BUDGET: f64 = (1 << 30) as f64;
-/// Up to this weight, a weight and a residual share one 32-bit word with precision to spare.
-const LIGHT: f64 = 255.0;
+/// Below this weight, a weight and a residual share one 32-bit word with precision to spare.
+const LIGHT: i32 = 1024;
 /// Bounds the relative error of a few operations in `f32`.
 const ROUNDING: f64 = 1e-6;
 /// Bounds the logarithm of the ratio of any two means.
@@ -43,7 +43,9 @@ pub(crate) struct Sketch {
     pub channels: Vec<Channel>,
     pub runs: usize,
     pub scored: Range<usize>,
-    /// The channels with a `step`. Any that are not scored come last, and only bounds need them.
+    /// Whether buckets will be bounded, which needs `stepping` and `slope`.
+    pub bounds: bool,
+    /// The channels with a `step`. Any that are not scored come last.
     pub stepping: Range<usize>,
     /// Whether to count the rows, and in which channel.
     pub counts_rows: bool,
@@ -85,7 +87,7 @@ impl Sketch {
     }
 
     /// One output whose classes lie in runs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_class_runs(
         &mut self,
         rows: &Rows,
@@ -103,23 +105,29 @@ impl Sketch {
         self.runs = self.channels.len();
         (self.scored, self.stepping) = (0..self.runs, 0..self.runs);
         self.packing = (self.weight < 1 << 15).then_some(16);
-        let unit = f64::from(self.weight).recip();
-        if let ([first, second], Gain::Squared) = (&mut self.channels[..], gain) {
+        if let ([first, second], Gain::Squared) = (&self.channels[..], gain) {
             // Two classes mirror each other: score the rarer, whose sums round less.
-            (first.step, second.step) =
-                ((f64::from(second.total) * unit) as f32, (f64::from(first.total) * unit) as f32);
             let rarer = usize::from(second.total < first.total);
             self.scored = rarer..rarer + 1;
-        } else {
-            let squares: f64 =
-                self.channels.iter().map(|class| (f64::from(class.total) * unit).powi(2)).sum();
-            for class in &mut self.channels {
-                class.step = ((1.0 - 2.0 * f64::from(class.total) * unit + squares + ROUNDING) as f32).sqrt();
-            }
         }
-        let steepest = self.channels.iter().fold(0.0, |slope, class| class.step.max(slope));
+        let steepest = if self.bounds { self.set_class_steps() } else { 0.0 };
         self.finish_classes(rows, steepest, 1.0);
         Ok(())
+    }
+
+    /// A class's step is its distance from the mean, within the scored channels. Returns the longest.
+    fn set_class_steps(&mut self) -> f32 {
+        let unit = f64::from(self.weight).recip();
+        let squares: f64 = self.channels.iter().map(|class| (f64::from(class.total) * unit).powi(2)).sum();
+        for class in &mut self.channels {
+            let share = f64::from(class.total) * unit;
+            class.step = if self.scored.len() == 1 {
+                1.0 - share
+            } else {
+                (1.0 - 2.0 * share + squares + ROUNDING).sqrt()
+            } as f32;
+        }
+        self.channels.iter().fold(0.0, |slope, class| class.step.max(slope))
     }
 
     /// Several outputs: a column for each `(output, class)`.
@@ -148,7 +156,7 @@ impl Sketch {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish_classes(&mut self, rows: &Rows, steepest: f32, outputs: f64) {
         self.add_row_counts(rows);
         let (weight, rounded) = (f64::from(self.weight), self.rounded_weight());
@@ -163,28 +171,26 @@ impl Sketch {
     }
 
     /// Squared error: a column of weighted residuals for each output, and one for their length.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_residuals(&mut self, rows: &Rows, node: &GridTargets) -> Result<()> {
         let outputs = node.outputs.len();
         self.begin(rows, Gain::Squared, node.weight, outputs + 1)?;
-        let light = node.weight <= LIGHT;
-        self.packing = light.then_some(8);
+        let weight_bits = (self.weight < LIGHT).then(|| self.weight.ilog2() + 1);
+        let budget = f64::from((1 << 30) >> weight_bits.unwrap_or(0));
+        (self.packing, self.scored) = (weight_bits, 1..outputs + 1);
+        if !self.bounds && self.exact_weights {
+            // Gains alone need no centring, and a small node can spare the bits.
+            self.add_residuals(rows, node, 0.0, budget / GRID);
+            (self.noise, self.slack) = (((ROUNDING * budget + node.weight) * outputs as f64) as f32, 0.0);
+            return Ok(());
+        }
         // The standard deviation bounds the mean absolute residual; its own rounding error is added.
         let variance = |output: &super::sums::Output| {
             output.squares * node.weight * (1.0 + ROUNDING) - output.total.powi(2)
         };
         let spread = node.outputs.iter().map(variance).sum::<f64>().max(0.0).sqrt() + rows.len as f64;
-        let factor = (if light { BUDGET / 256.0 } else { BUDGET }) / spread;
-        for output in &node.outputs {
-            let (_, column) = self.next_column();
-            let total = vectorized!(
-                rows.level,
-                write_masses(rows, &output.masses, output.total / node.weight, factor, column)
-            );
-            self.push_column(total);
-        }
-        self.scored = 1..outputs + 1;
-        self.add_row_counts(rows);
+        let factor = budget / spread;
+        self.add_residuals(rows, node, node.weight.recip(), factor);
 
         let (weight, len) = (f64::from(self.weight), rows.len as f64);
         let per_target = node.scale * factor * node.weight / weight;
@@ -200,22 +206,28 @@ impl Sketch {
         self.noise =
             (ROUNDING * f64::from(self.slope) * weight + (weight * len * outputs as f64).sqrt()) as f32;
         self.slack = (4.0 * widest * self.rounded_weight() * weight) as f32;
-        self.stepping = self.channels.len()..self.channels.len();
+
+        let (residuals, column) = self.next_column();
+        let total =
+            vectorized!(rows.level, write_lengths(&residuals[room(rows.len)..], outputs, rows.len, column));
+        self.push_column(total);
+        self.stepping = self.channels.len() - 1..self.channels.len();
+        self.channels[self.stepping.start].step = 1.0;
         Ok(())
     }
 
-    /// Adds the channel that bounds need, if the sketch has no steps yet.
-    pub fn add_path(&mut self, level: Level) {
-        if self.stepping.is_empty() {
-            let (residuals, column) = self.columns.split_at_mut(self.used * room(self.len));
+    /// Adds the masses less `centring * total` for each unit of weight, times `factor`; then the row counts.
+    #[inline(always)]
+    fn add_residuals(&mut self, rows: &Rows, node: &GridTargets, centring: f64, factor: f64) {
+        for output in &node.outputs {
+            let (_, column) = self.next_column();
             let total = vectorized!(
-                level,
-                write_lengths(&residuals[room(self.len)..], self.scored.len(), self.len, column)
+                rows.level,
+                write_masses(rows, &output.masses, output.total * centring, factor, column)
             );
             self.push_column(total);
-            self.stepping = self.channels.len() - 1..self.channels.len();
-            self.channels[self.stepping.start].step = 1.0;
         }
+        self.add_row_counts(rows);
     }
 
     /// Poisson: a column of weighted targets for each output.
@@ -246,7 +258,7 @@ impl Sketch {
     }
 
     /// Writes the weights as one run, and makes room for that many further columns.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, rows: &Rows, gain: Gain, weight: f64, columns: usize) -> Result<()> {
         (self.gain, self.len, self.used, self.runs) = (gain, rows.len, 1, 1);
         (self.exact_weights, self.needs_mass, self.packing) = (rows.counts.is_some(), false, None);
@@ -270,7 +282,7 @@ impl Sketch {
         (used, unused)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_column(&mut self, total: i32) {
         self.channels.push(Channel {
             rows: 0..self.len,
@@ -281,7 +293,7 @@ impl Sketch {
         self.used += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_row_counts(&mut self, rows: &Rows) {
         self.row_counts = self.counts_rows.then_some(self.channels.len());
         if self.counts_rows {

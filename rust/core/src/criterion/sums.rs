@@ -48,9 +48,11 @@ pub(crate) struct GridTargets {
 }
 
 impl GridTargets {
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, rows: &Rows, from_minimum: bool) -> Result<()> {
-        self.outputs.resize_with(rows.outputs(), Output::default);
+        if self.outputs.is_empty() {
+            self.outputs.resize_with(rows.outputs(), Output::default);
+        }
         if rows.len == 1 {
             (self.weight, self.is_pure) = (rows.weight(0), true);
             self.outputs
@@ -148,7 +150,7 @@ impl<D> TargetSums<D> {
 impl<D: Deviance> Criterion for TargetSums<D> {
     const REFUSES_CUTS: bool = D::REFUSES_CUTS;
 
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, rows: &Rows) -> Result<()> {
         self.node.load(rows, D::SHIFTS)?;
         self.impurity = 0.0;
@@ -180,7 +182,7 @@ impl<D: Deviance> Criterion for TargetSums<D> {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
         D::sketch(&self.node, rows, sketch).map(|()| true)
     }

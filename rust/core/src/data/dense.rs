@@ -30,6 +30,7 @@ const MAX_COMPARED_BYTES: usize = 1 << 12;
 struct Column {
     bytes: Vec<u8>,
     width: usize,
+    highest: i32,
 }
 
 /// Where a column's rank lies within a row of the row-major copy.
@@ -37,6 +38,8 @@ struct Column {
 struct Field {
     offset: u32,
     mask: i32,
+    /// The column's highest rank.
+    highest: i32,
 }
 
 pub(crate) struct DenseRanks {
@@ -76,7 +79,7 @@ impl DenseRanks {
                 let ranked = values.chunks(rows).take(view.ncols()).map(|values| {
                     pulse.tick(rows * 8)?;
                     let (ranks, scale) = ranker.rank(values)?;
-                    Ok((Column::new(ranks, scale.missing_rank())?, scale))
+                    Ok((Column::new(ranks)?, scale))
                 });
                 ranked.collect::<Result<Vec<_>>>()
             },
@@ -84,8 +87,11 @@ impl DenseRanks {
         let (mut columns, mut fields, mut scales) = (with_room(count)?, with_room(count)?, with_room(count)?);
         let mut row_bytes = 0;
         for (column, scale) in groups.into_iter().flatten() {
-            fields
-                .push(Field { offset: row_bytes as u32, mask: (u32::MAX >> (32 - 8 * column.width)) as i32 });
+            fields.push(Field {
+                highest: column.highest,
+                offset: row_bytes as u32,
+                mask: (u32::MAX >> (32 - 8 * column.width)) as i32,
+            });
             row_bytes += column.width;
             columns.push(column);
             scales.push(scale);
@@ -126,9 +132,8 @@ impl DenseRanks {
         route.by_row = !self.by_row.is_empty() && rows.len * self.row_bytes.max(64) <= CACHED_BYTES;
         route.len = rows.len;
         lengthen(&mut route.steps, room(rows.len))?;
-        route.knows_differences = route.by_row
-            && (self.often_constant || rows.len == 2)
-            && rows.len * self.row_bytes <= MAX_COMPARED_BYTES;
+        route.knows_differences =
+            route.by_row && self.often_constant && rows.len * self.row_bytes <= MAX_COMPARED_BYTES;
         if route.knows_differences {
             lengthen(&mut route.differences, self.row_bytes + COMPARED)?;
         }
@@ -136,23 +141,22 @@ impl DenseRanks {
         Ok(())
     }
 
-    /// Whether the feature varies along a route of this table, if that is known without gathering it.
+    /// The rows of a small node, if its route through this table is by row.
     #[inline(always)]
-    pub fn varies(&self, route: &Route, feature: usize) -> Option<bool> {
-        let Field { offset, mask } = self.fields[feature];
-        let bits = || i32::from_le_bytes(route.differences[offset as usize..][..4].as_chunks().0[0]);
-        route.knows_differences.then(|| bits() & mask != 0)
+    pub fn rows_along<'a>(&'a self, route: &'a Route) -> Option<RankRows<'a>> {
+        let (bytes, steps) = (&self.by_row[..], vectors(&route.steps, route.len));
+        let differences = route.knows_differences.then_some(&route.differences[..]);
+        route.by_row.then_some(RankRows { bytes, fields: &self.fields, steps, len: route.len, differences })
     }
 
     /// Writes the ranks along a route of this table, and returns the lowest and the highest.
     #[inline(always)]
     pub fn gather<S: Simd>(&self, simd: S, route: &Route, feature: usize, ranks: &mut [i32]) -> (i32, i32) {
-        let Field { offset, mask } = self.fields[feature];
-        let (steps, ranks) = (vectors(&route.steps, route.len), vectors_mut(ranks, route.len));
-        if route.by_row {
-            return gather::<S, 1>(simd, &self.by_row[offset as usize..], steps, mask, ranks);
+        if let Some(rows) = self.rows_along(route) {
+            return rows.gather(simd, feature, ranks);
         }
-        let Column { bytes, width } = &self.columns[feature];
+        let (steps, ranks) = (vectors(&route.steps, route.len), vectors_mut(ranks, route.len));
+        let (Column { bytes, width, .. }, mask) = (&self.columns[feature], self.fields[feature].mask);
         match width {
             1 => gather::<S, 1>(simd, bytes, steps, mask, ranks),
             2 => gather::<S, 2>(simd, bytes, steps, mask, ranks),
@@ -170,20 +174,66 @@ impl DenseRanks {
     }
 }
 
+/// A node's rows in the row-major copy.
+#[derive(Clone, Copy)]
+pub(crate) struct RankRows<'a> {
+    bytes: &'a [u8],
+    fields: &'a [Field],
+    steps: &'a [[i32; LANES]],
+    len: usize,
+    differences: Option<&'a [u8]>,
+}
+
+impl RankRows<'_> {
+    #[inline(always)]
+    pub fn varies(&self, feature: usize) -> bool {
+        let Field { offset, mask, .. } = self.fields[feature];
+        let word = |bytes: &[u8], step: i32| {
+            let start = step as u32 as usize + offset as usize;
+            i32::from_le_bytes(bytes[start..start + 4].as_chunks().0[0]) & mask
+        };
+        if let Some(differences) = self.differences {
+            return word(differences, 0) != 0;
+        }
+        let steps = &self.steps.as_flattened()[..self.len];
+        let first = word(self.bytes, steps[0]);
+        steps.iter().rev().any(|&step| word(self.bytes, step) != first)
+    }
+
+    /// The highest rank of a column in the whole table.
+    #[inline(always)]
+    pub fn highest(&self, feature: usize) -> i32 {
+        self.fields[feature].highest
+    }
+
+    /// Writes the ranks, and returns the lowest and the highest.
+    #[inline(always)]
+    pub fn gather<S: Simd>(&self, simd: S, feature: usize, ranks: &mut [i32]) -> (i32, i32) {
+        let Field { offset, mask, .. } = self.fields[feature];
+        gather::<S, 1>(simd, &self.bytes[offset as usize..], self.steps, mask, ranks.as_chunks_mut().0)
+    }
+
+    /// The ranks of the first vector of rows.
+    #[inline(always)]
+    pub fn first_vector<S: Simd>(&self, simd: S, feature: usize) -> Ints<S> {
+        let Field { offset, mask, .. } = self.fields[feature];
+        gather_vector::<S, 1>(simd, &self.bytes[offset as usize..], &self.steps[0]) & mask
+    }
+}
+
 impl Column {
-    fn new(ranks: &[u32], highest: i32) -> Result<Self> {
-        fn narrow<const WIDTH: usize>(ranks: &[u32]) -> Result<Column> {
+    fn new(ranks: &[u32]) -> Result<Self> {
+        fn narrow<const WIDTH: usize>(ranks: &[u32], highest: i32) -> Result<Column> {
             let mut bytes = filled(0, ranks.len() * WIDTH + OVERREAD)?;
             for (bytes, rank) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(ranks) {
                 bytes.copy_from_slice(&rank.to_le_bytes()[..WIDTH]);
             }
-            Ok(Column { bytes, width: WIDTH })
+            Ok(Column { bytes, width: WIDTH, highest })
         }
-        // 256 values fit a byte as long as none is missing.
-        match highest - i32::from(!ranks.contains(&(highest as u32))) {
-            ..=0xFF => narrow::<1>(ranks),
-            0x100..=0xFFFF => narrow::<2>(ranks),
-            _ => narrow::<4>(ranks),
+        match ranks.iter().fold(0, |highest, &rank| highest.max(rank as i32)) {
+            highest @ ..=0xFF => narrow::<1>(ranks, highest),
+            highest @ 0x100..=0xFFFF => narrow::<2>(ranks, highest),
+            highest => narrow::<4>(ranks, highest),
         }
     }
 
@@ -243,16 +293,20 @@ fn gather<S: Simd, const SCALE: usize>(
 ) -> (i32, i32) {
     let (mut low, mut high) = (Ints::splat(simd, i32::MAX), Ints::splat(simd, 0));
     for (steps, ranks) in steps.iter().zip(ranks) {
-        let read = |lane: usize| {
-            let offset = steps[lane] as u32 as usize * SCALE;
-            debug_assert!(offset + 4 <= bytes.len());
-            // SAFETY: `lay_route` keeps every step within this table's rows, and `OVERREAD` bytes follow
-            // the last rank.
-            i32::from_le(unsafe { bytes.as_ptr().add(offset).cast::<i32>().read_unaligned() })
-        };
-        let gathered = Ints::from_fn(simd, read) & mask;
+        let gathered = gather_vector::<S, SCALE>(simd, bytes, steps) & mask;
         (low, high) = (low.min(gathered), high.max(gathered));
         gathered.store_array(ranks);
     }
     (low.reduce_min(), high.reduce_max())
+}
+
+#[inline(always)]
+fn gather_vector<S: Simd, const SCALE: usize>(simd: S, bytes: &[u8], steps: &[i32; LANES]) -> Ints<S> {
+    Ints::from_fn(simd, |lane| {
+        let offset = steps[lane] as u32 as usize * SCALE;
+        debug_assert!(offset + 4 <= bytes.len());
+        // SAFETY: `lay_route` keeps every step within this table's rows, and `OVERREAD` bytes follow the
+        // last rank.
+        i32::from_le(unsafe { bytes.as_ptr().add(offset).cast::<i32>().read_unaligned() })
+    })
 }

@@ -11,7 +11,7 @@ mod sample;
 mod scale;
 mod sparse;
 
-pub(crate) use dense::{DenseRanks, Route};
+pub(crate) use dense::{DenseRanks, RankRows, Route};
 pub use matrix::{Compressed, Matrix};
 pub(crate) use matrix::{Element, with_dense};
 pub use sample::Targets;

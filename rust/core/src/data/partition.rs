@@ -62,6 +62,17 @@ impl<S: Simd> Partition<'_, S> {
         for (column, _, beyond) in &mut columns {
             *beyond = *vector_at(column, len);
         }
+        if len <= LANES {
+            let goes_left = ints(simd, self.ranks).simd_le(self.cut) & first_lanes(simd, len);
+            let left = goes_left.to_bitmask().count_ones() as usize;
+            for (column, _, beyond) in &mut columns {
+                let items = *vector_at(column, 0);
+                T::compress(simd, &items, goes_left, vector_at(column, 0));
+                T::compress(simd, &items, !goes_left, vector_at(column, left));
+                *vector_at(column, len) = *beyond;
+            }
+            return left;
+        }
         let mut left = 0;
         for (index, ranks) in vectors(self.ranks, len).iter().enumerate() {
             let first = index * LANES;

@@ -61,14 +61,13 @@ impl Grower {
 struct Bud {
     rows: Range<usize>,
     depth: usize,
-    known_constant: u32,
+    known_constant: usize,
     /// What monotonic constraints keep its prediction between.
     bounds: [f64; 2],
 }
 
-/// A node's chosen split. Its rows are already partitioned.
+/// The children of a node that has been given its branch, and whose rows are partitioned.
 struct Fork {
-    branch: Branch,
     children: [Bud; 2],
     /// The decrease in impurity, weighted by the node's share of the sample; zero if nothing asks for it.
     improvement: f64,
@@ -107,7 +106,7 @@ impl<'a, C: Criterion> Growth<'a, C> {
             plan,
             pulse,
             level,
-            columns: Columns { table: plan.table, reordered },
+            columns: Columns::new(plan.table, reordered),
             criterion: C::default(),
             monotonic: settings
                 .monotonic
@@ -137,18 +136,21 @@ impl<'a, C: Criterion> Growth<'a, C> {
         let (mut waiting, mut bud) = (Vec::new(), root);
         loop {
             let (id, fork) = self.add_node(&bud)?;
-            let nodes = &mut self.grower.nodes.nodes;
-            if let Some(Fork { branch, children: [left, right], .. }) = fork {
-                nodes[id as usize].branch = Some(Branch { children: [id + 1, 0], ..branch });
+            if let Some(Fork { children: [left, right], .. }) = fork {
                 waiting.try_reserve(1)?;
-                waiting.push((id, right));
+                waiting.push((id as usize, right));
                 bud = left;
             } else {
                 let Some((parent, right)) = waiting.pop() else { return Ok(()) };
-                nodes[parent as usize].branch.iter_mut().for_each(|branch| branch.children[1] = id + 1);
+                self.link(parent, [parent as u32 + 1, id + 1]);
                 bud = right;
             }
         }
+    }
+
+    #[inline]
+    fn link(&mut self, parent: usize, children: [u32; 2]) {
+        self.grower.nodes.nodes[parent].branch.iter_mut().for_each(|branch| branch.children = children);
     }
 
     fn best_first(&mut self, root: Bud, max_leaves: usize) -> Result<()> {
@@ -162,17 +164,23 @@ impl<'a, C: Criterion> Growth<'a, C> {
         add(self, &mut frontier, root)?;
         let mut leaves = 1;
         while let Some((id, fork)) = frontier.pop().filter(|_| leaves < max_leaves) {
-            if let Some(Fork { branch, children: [left, right], .. }) = fork {
+            if let Some(Fork { children: [left, right], .. }) = fork {
                 let children = [add(self, &mut frontier, left)?, add(self, &mut frontier, right)?];
-                self.grower.nodes.nodes[id as usize].branch = Some(Branch { children, ..branch });
+                self.link(id as usize, children);
                 leaves += 1;
             }
         }
+        // The splits that were never made.
+        self.grower
+            .nodes
+            .nodes
+            .iter_mut()
+            .for_each(|node| _ = node.branch.take_if(|branch| branch.children == [0; 2]));
         Ok(())
     }
 
-    /// Adds the node as a leaf, and finds the split that it could have instead.
-    #[inline]
+    /// Adds the node, with its best split if it may have one.
+    #[inline(always)]
     fn add_node(&mut self, bud: &Bud) -> Result<(u32, Option<Fork>)> {
         let (settings, len) = (self.plan.settings, bud.rows.len());
         let Grower { sample, nodes, search, draw, midpoints } = &mut *self.grower;
@@ -198,7 +206,7 @@ impl<'a, C: Criterion> Growth<'a, C> {
                 monotonic: &self.monotonic,
                 bounds: bud.bounds,
             };
-            draw.begin_node(bud.known_constant);
+            draw.begin_node(bud.known_constant as u32);
             if let Some(cut) = search.best_cut(&self.columns, &rows, criterion, &limits, draw, self.pulse)? {
                 let (mut improvement, mut bounds) = (0.0, [bud.bounds; 2]);
                 let direction = limits.direction(cut.line.feature);
@@ -233,22 +241,30 @@ impl<'a, C: Criterion> Growth<'a, C> {
         let (line, ranks) = (cut.line, search.ranks(&cut));
         let neighbours = cut.neighbours(self.level, ranks, len);
         let left_rows = sample.partition(self.level, bud.rows.clone(), ranks, cut.rank);
-        let Threshold { value: threshold, fine } =
-            cut.threshold.unwrap_or(Threshold { value: f64::INFINITY, fine: false });
+        let Threshold { value: threshold, fine } = if settings.random_cuts {
+            search.drawn_threshold()
+        } else {
+            Threshold { value: f64::INFINITY, fine: false }
+        };
         let parts_missing = line.missing == Missing::Right && neighbours[1] == line.high;
-        if cut.threshold.is_none() && !parts_missing {
+        if !settings.random_cuts && !parts_missing {
             midpoints.try_reserve(1)?;
             midpoints.push((id, neighbours));
         }
         // A node that saw no missing value sends them to its larger child.
         let missing_right =
             line.missing == Missing::Right || (line.missing == Missing::None && 2 * left_rows <= len);
-        let branch = Branch { threshold, feature: line.feature, children: [0; 2], missing_right, fine };
+        nodes.nodes[id as usize].branch =
+            Some(Branch { threshold, feature: line.feature, children: [0; 2], missing_right, fine });
         let middle = bud.rows.start + left_rows;
-        let child =
-            |rows, bounds| Bud { rows, depth: bud.depth + 1, known_constant: draw.constant(), bounds };
+        let child = |rows, bounds| Bud {
+            rows,
+            depth: bud.depth + 1,
+            known_constant: draw.constant() as usize,
+            bounds,
+        };
         let children = [child(bud.rows.start..middle, bounds[0]), child(middle..bud.rows.end, bounds[1])];
-        Ok((id, Some(Fork { branch, children, improvement })))
+        Ok((id, Some(Fork { children, improvement })))
     }
 }
 

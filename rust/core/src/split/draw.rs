@@ -9,16 +9,46 @@ use crate::random::Xorshift;
 
 #[derive(Default)]
 pub(crate) struct FeatureDraw {
-    pub random: Xorshift,
     features: Vec<u32>,
+    state: State,
+}
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    random: Xorshift,
     wanted: u32,
-    known_constant: u32,
-    known_drawn: u32,
-    /// The features not yet drawn are `constant..varying`.
+    drawn: u32,
+    /// Known constants that have not been drawn.
+    known: u32,
+    /// The other features not yet drawn are `constant..varying`.
     constant: u32,
     varying: u32,
-    drawn: u32,
-    last: usize,
+    last: u32,
+}
+
+impl State {
+    #[inline(always)]
+    fn next(&mut self, features: &[u32]) -> Option<u32> {
+        while self.constant < self.varying
+            && (self.drawn < self.wanted || self.varying as usize == features.len())
+        {
+            self.drawn += 1;
+            let pick = self.random.below(self.known + self.varying - self.constant);
+            if pick >= self.known {
+                self.last = self.constant + pick - self.known;
+                return Some(features[self.last as usize]);
+            }
+            self.known -= 1;
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn record(&mut self, features: &mut [u32], varies: bool) {
+        self.varying -= u32::from(varies);
+        features.swap(self.last as usize, if varies { self.varying } else { self.constant } as usize);
+        self.constant += u32::from(!varies);
+    }
 }
 
 impl FeatureDraw {
@@ -26,54 +56,55 @@ impl FeatureDraw {
         self.features.clear();
         self.features.try_reserve(features)?;
         self.features.extend(0..features as u32);
-        (self.random, self.wanted) = (Xorshift::new(state), wanted.min(features) as u32);
+        (self.state.random, self.state.wanted) = (Xorshift::new(state), wanted.min(features) as u32);
         Ok(())
     }
 
     #[inline]
-    pub fn begin_node(&mut self, known_constant: u32) {
-        (self.known_constant, self.constant, self.varying) =
-            (known_constant, known_constant, self.features.len() as u32);
-        (self.known_drawn, self.drawn) = (0, 0);
+    pub fn begin_node(&mut self, known: u32) {
+        self.state =
+            State { drawn: 0, known, constant: known, varying: self.features.len() as u32, ..self.state };
     }
 
     pub fn wanted(&self) -> usize {
-        self.wanted as usize
+        self.state.wanted as usize
     }
 
     /// How many features the node's children can know to be constant.
     pub fn constant(&self) -> u32 {
-        self.constant
+        self.state.constant
     }
 
-    /// How many features have been drawn for this node.
+    /// How many features have been found to vary in this node.
     #[inline(always)]
-    pub(super) fn drawn(&self) -> u32 {
-        self.drawn
+    pub(super) fn varying(&self) -> u32 {
+        self.features.len() as u32 - self.state.varying
+    }
+
+    /// Random cuts come from the same stream.
+    pub(super) fn random(&mut self) -> &mut Xorshift {
+        &mut self.state.random
     }
 
     /// The next feature to read. Follow it with [`Self::record`].
     #[inline(always)]
     pub(super) fn next(&mut self) -> Option<u32> {
-        while self.constant < self.varying
-            && (self.drawn < self.wanted || self.varying as usize == self.features.len())
-        {
-            self.drawn += 1;
-            let known_left = self.known_constant - self.known_drawn;
-            let pick = self.random.below(known_left + self.varying - self.constant);
-            if pick >= known_left {
-                self.last = (self.constant + pick - known_left) as usize;
-                return Some(self.features[self.last]);
-            }
-            self.known_drawn += 1;
-        }
-        None
+        self.state.next(&self.features)
     }
 
     #[inline(always)]
     pub(super) fn record(&mut self, varies: bool) {
-        self.varying -= u32::from(varies);
-        self.features.swap(self.last, if varies { self.varying } else { self.constant } as usize);
-        self.constant += u32::from(!varies);
+        self.state.record(&mut self.features, varies);
+    }
+
+    /// Makes all of the node's draws, and returns the features that vary, last drawn first.
+    #[inline(always)]
+    pub(super) fn all(&mut self, varies: impl Fn(u32) -> bool) -> &[u32] {
+        let (features, mut state) = (&mut self.features[..], self.state);
+        while let Some(feature) = state.next(features) {
+            state.record(features, varies(feature));
+        }
+        self.state = state;
+        &features[state.varying as usize..]
     }
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::line::{Line, Missing, Source};
 use crate::criterion::Criterion;
-use crate::data::{Rows, Threshold};
+use crate::data::Rows;
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 use crate::sort::{Keyed, Sorter};
@@ -38,9 +38,6 @@ impl Limits<'_> {
 pub(crate) struct Cut {
     pub line: Line,
     pub rank: i32,
-    /// Of a random cut. Others lie midway between their neighbours.
-    pub threshold: Option<Threshold>,
-    score: f64,
 }
 
 #[derive(Default)]
@@ -51,6 +48,7 @@ pub(super) struct Sweep {
 
 pub(super) struct Judge<'a, C> {
     pub best: Option<Cut>,
+    score: f64,
     pub rows: &'a Rows<'a>,
     criterion: &'a mut C,
     pub limits: &'a Limits<'a>,
@@ -60,19 +58,19 @@ pub(super) struct Judge<'a, C> {
 impl<'a, C: Criterion> Judge<'a, C> {
     #[inline]
     pub fn new(criterion: &'a mut C, rows: &'a Rows, limits: &'a Limits, sweep: &'a mut Sweep) -> Self {
-        Self { best: None, rows, criterion, limits, sweep }
+        Self { best: None, score: f64::NEG_INFINITY, rows, criterion, limits, sweep }
     }
 
     #[inline]
     pub fn slot_held(&self) -> Option<u32> {
-        self.best.and_then(|best| best.line.slot)
+        self.best.as_ref().map(|best| best.line.slot)
     }
 
     /// Takes the last cut to be tried, known to be allowed. It needs no score unless it has a rival here.
     #[inline]
     pub fn take_last(&mut self, line: &Line, ranks: &[i32], cut: i32) {
         match self.best {
-            None => self.best = Some(Cut { line: *line, rank: cut, threshold: None, score: f64::INFINITY }),
+            None => self.best = Some(Cut { line: *line, rank: cut }),
             Some(_) => self.try_cut(line, ranks, cut),
         }
     }
@@ -82,11 +80,12 @@ impl<'a, C: Criterion> Judge<'a, C> {
         self.consider(line, cut, left_rows);
     }
 
-    pub fn try_drawn(&mut self, line: &Line, source: Source, cut: i32, threshold: Threshold) {
+    /// Returns whether the cut is the best so far.
+    pub fn try_drawn(&mut self, line: &Line, source: Source, cut: i32) -> bool {
         let left_rows = match source {
-            _ if cut >= line.high => return,
+            _ if cut >= line.high => return false,
             // Every line parts two rows alike, and the first wins the tie.
-            _ if self.rows.len == 2 && self.best.is_some() => return,
+            _ if self.rows.len == 2 && self.best.is_some() => return false,
             Source::Dense(ranks) => self.take_up_to(ranks, cut),
             Source::Sparse(entries, zero) => {
                 // Start with every row on the side of the zeros, and move the others across.
@@ -101,9 +100,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
                 if zeros_left { self.rows.len - moved } else { moved }
             }
         };
-        if let (true, Some(best)) = (self.consider(line, cut, left_rows), &mut self.best) {
-            best.threshold = Some(threshold);
-        }
+        self.consider(line, cut, left_rows)
     }
 
     /// Tries every cut of a line.
@@ -111,15 +108,19 @@ impl<'a, C: Criterion> Judge<'a, C> {
     pub fn try_line(&mut self, line: &Line, source: Source) -> Result<()> {
         match source {
             Source::Dense(ranks) if line.low + 1 == line.high => self.try_cut(line, ranks, line.low),
-            Source::Dense(ranks) => self.try_all(line, ranks, line.low..=line.high)?,
+            Source::Dense(ranks) => self.try_span(line, ranks, line.low..=line.high)?,
             Source::Sparse(entries, zero) => self.try_all_sparse(line, entries, zero)?,
         }
         Ok(())
     }
 
     /// Tries the cut after each rank of `span`.
-    pub fn try_all(&mut self, line: &Line, ranks: &[i32], span: RangeInclusive<i32>) -> Result<()> {
+    pub fn try_span(&mut self, line: &Line, ranks: &[i32], span: RangeInclusive<i32>) -> Result<()> {
         let (low, high) = span.into_inner();
+        if low == high {
+            self.try_cut(line, ranks, low);
+            return Ok(());
+        }
         let mut entries = std::mem::take(&mut self.sweep.entries);
         lengthen(&mut entries, room(self.rows.len))?;
         let found = vectorized!(self.rows.level, pick(ranks, self.rows.len, low, high, &mut entries));
@@ -155,8 +156,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
     /// Moves sorted rows, keyed by rank less `base`, to the left one by one.
     #[inline]
     fn walk(&mut self, line: &Line, entries: &[Keyed], base: i32, left_rows: usize) {
-        let top = (line.high - base) as u32;
-        for (index, entry) in entries.iter().enumerate().take_while(|(_, entry)| entry.key() < top) {
+        for (index, entry) in entries.iter().enumerate() {
             self.criterion.shift(self.rows, entry.row(), 1.0);
             if entries.get(index + 1).is_none_or(|next| next.key() != entry.key()) {
                 self.consider(line, base + entry.key() as i32, left_rows + index + 1);
@@ -164,10 +164,13 @@ impl<'a, C: Criterion> Judge<'a, C> {
         }
     }
 
-    /// Sets the criterion to a cut, and returns the rows on its left.
+    /// Sets the criterion to a cut, and returns the rows on its left if that matters.
     #[inline]
     fn take_up_to(&mut self, ranks: &[i32], cut: i32) -> usize {
         self.criterion.take_up_to(self.rows, ranks, cut);
+        if self.limits.min_rows == 1 {
+            return 0;
+        }
         vectorized!(self.rows.level, count_up_to(ranks, self.rows.len, cut))
     }
 
@@ -175,24 +178,21 @@ impl<'a, C: Criterion> Judge<'a, C> {
     #[inline(always)]
     fn consider(&mut self, line: &Line, cut: i32, left_rows: usize) -> bool {
         let (limits, left_weight) = (self.limits, self.criterion.left_weight());
-        let too_small = left_rows.min(self.rows.len - left_rows) < limits.min_rows
-            || left_weight.min(self.criterion.weight() - left_weight) < limits.min_weight;
+        let lighter = left_weight.min(self.criterion.weight() - left_weight);
+        let too_small = lighter == 0.0
+            || lighter < limits.min_weight
+            || (limits.min_rows > 1 && left_rows.min(self.rows.len - left_rows) < limits.min_rows);
         if too_small {
             return false;
         }
         let score = self.criterion.score();
-        let wins = match &self.best {
-            Some(best) => {
-                score > best.score
-                    || (score == best.score && (line.order, cut) < (best.line.order, best.rank))
-            }
-            None => score > f64::NEG_INFINITY,
-        };
+        let is_earlier = |best: &Cut| (line.order, cut) < (best.line.order, best.rank);
+        let wins = score > self.score || (score == self.score && self.best.as_ref().is_some_and(is_earlier));
         // Missing values on their own always go right.
         let wins =
             wins && (line.missing != Missing::Left || cut > line.low) && self.is_monotonic(line.feature);
         if wins {
-            self.best = Some(Cut { line: *line, rank: cut, threshold: None, score });
+            (self.best, self.score) = (Some(Cut { line: *line, rank: cut }), score);
         }
         wins
     }

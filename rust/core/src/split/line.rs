@@ -6,6 +6,7 @@ use crate::sort::Keyed;
 
 /// Where a line has put the rows whose value is missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Missing {
     #[default]
     None,
@@ -15,20 +16,47 @@ pub(crate) enum Missing {
     Left,
 }
 
+/// Has no padding, so that it is moved in registers: copying it through memory stalls.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Line {
     pub feature: u32,
     /// Earlier lines win ties.
     pub order: u32,
-    /// The lowest and the highest rank in the node.
+    /// The lowest and the highest rank in the node; in a node of one vector, maybe in the whole column.
     pub low: i32,
     pub high: i32,
     pub missing: Missing,
-    /// Which of the [`Slots`] holds the ranks. A sparse line has none.
-    pub slot: Option<u32>,
+    /// Which of the [`Slots`] holds the ranks, or `SPARSE`.
+    pub slot: u32,
 }
 
 impl Line {
+    pub const SPARSE: u32 = u32::MAX;
+
+    /// The line of the feature that is the node's `place`th to vary, before it is read.
+    #[inline(always)]
+    pub fn new(feature: u32, place: u32, slot: u32) -> Self {
+        Self { feature, order: 2 * place, low: 0, high: 0, missing: Missing::None, slot }
+    }
+
+    /// This line with its missing values moved to the left.
+    #[inline]
+    pub fn twin(&self, slot: u32) -> Self {
+        Self {
+            order: self.order + 1,
+            low: self.low - 1,
+            high: self.high - 1,
+            missing: Missing::Left,
+            slot,
+            ..*self
+        }
+    }
+
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        self.slot != Self::SPARSE
+    }
+
     /// Whether sending missing values left gives cuts that this line lacks.
     #[inline]
     pub fn has_twin(&self) -> bool {
@@ -76,10 +104,10 @@ impl Slots {
     /// The ranks of a dense line.
     #[inline(always)]
     pub fn of(&self, line: &Line) -> &[i32] {
-        self.get(line.slot.unwrap_or(0))
+        self.get(line.slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, slot: u32) -> &mut [i32] {
         &mut self.ranks[slot as usize * self.stride..][..self.stride]
     }

@@ -14,6 +14,7 @@
 
 mod buckets;
 mod draw;
+mod histogram;
 mod judge;
 mod line;
 mod pairs;
@@ -29,14 +30,16 @@ pub(crate) use line::Missing;
 pub(crate) use reader::{Columns, Reordered};
 
 use self::buckets::Buckets;
+use self::histogram::Layout;
 use self::judge::{Judge, Sweep};
-use self::line::Slots;
+use self::line::{Line, Slots};
 use self::pairs::Pairs;
 use self::reader::Reader;
 use self::screen::Screen;
 use crate::criterion::{Criterion, Sketch};
-use crate::data::Rows;
+use crate::data::{Rows, Threshold};
 use crate::run::Pulse;
+use crate::simd::*;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +64,9 @@ pub fn force(strategy: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+/// A node reads all its lines at once only if they and their tallies take up no more numbers than this.
+const MAX_CELLS: usize = 1 << 20;
+
 impl Strategy {
     #[inline]
     fn for_node(len: usize) -> Self {
@@ -82,6 +88,10 @@ pub(crate) struct Search {
 /// The part that puts cuts before the judge.
 #[derive(Default)]
 struct LineSearch {
+    /// The lines that are kept; line `i` is in slot `i`.
+    lines: Vec<Line>,
+    /// The threshold of the best random cut.
+    drawn: Threshold,
     reader: Reader,
     slots: Slots,
     sketch: Sketch,
@@ -92,6 +102,7 @@ struct LineSearch {
 
 impl Search {
     /// The best allowed cut among the drawn features. The criterion has loaded the rows.
+    #[inline(always)]
     pub fn best_cut<C: Criterion>(
         &mut self,
         columns: &Columns,
@@ -107,6 +118,7 @@ impl Search {
         lines.slots.begin(rows.len);
         lines.sketch.counts_rows = limits.min_rows > 1;
         let strategy = Strategy::for_node(rows.len);
+        lines.sketch.bounds = strategy == Strategy::Buckets || rows.len > pairs::FEW_ROWS;
         let has_one_parting = rows.len == 2 && limits.monotonic.is_empty() && strategy == Strategy::Pairs;
         // Rounded weights cannot tell which cuts meet a limit on the weight.
         let screens = strategy != Strategy::Sort
@@ -120,17 +132,27 @@ impl Search {
             lines.random_cuts(columns, draw, judge, pulse)?;
         } else if has_one_parting {
             lines.first_line(columns, draw, judge)?;
-        } else if screens && strategy == Strategy::Pairs {
+        } else if screens
+            && strategy == Strategy::Pairs
+            && rows.len * draw.wanted() * lines.sketch.channels.len() <= MAX_CELLS
+            && (rows.len <= pairs::FEW_ROWS || columns.is_dense())
+        {
             lines.all_at_once(columns, draw, judge)?;
         } else {
             lines.one_by_one(columns, draw, judge, screens, pulse)?;
         }
 
         let Some(mut cut) = judge.best else { return Ok(None) };
-        if cut.line.slot.is_none() {
-            cut.line.slot = Some(lines.reader.spell_out(columns, rows, &cut.line, &mut lines.slots)?);
+        if !cut.line.is_dense() {
+            cut.line.slot = 0;
+            lines.reader.spell_out(columns, rows, &cut.line, &mut lines.slots);
         }
         Ok(Some(cut))
+    }
+
+    /// The threshold of the random cut that [`Self::best_cut`] just returned.
+    pub fn drawn_threshold(&self) -> Threshold {
+        self.lines.drawn
     }
 
     /// The ranks of the cut that [`Self::best_cut`] just returned.
@@ -142,40 +164,89 @@ impl Search {
 
 impl LineSearch {
     /// Two rows: every line parts them alike, and the first wins the tie.
+    #[inline(always)]
     fn first_line<C: Criterion>(
         &mut self,
         columns: &Columns,
         draw: &mut FeatureDraw,
         judge: &mut Judge<C>,
     ) -> Result<()> {
-        let Self { reader, slots, .. } = self;
-        slots.provide(2)?;
-        let Some(line) = reader.next_line(columns, judge.rows, draw, 0, slots) else { return Ok(()) };
-        if C::REFUSES_CUTS || judge.limits.min_weight > 0.0 {
-            judge.try_cut(&line, slots.of(&line), line.low);
-        } else {
-            judge.take_last(&line, slots.of(&line), line.low);
+        #[simd]
+        fn read<S: Simd>(
+            simd: S,
+            search: &mut LineSearch,
+            columns: &Columns,
+            rows: &Rows,
+            draw: &mut FeatureDraw,
+        ) {
+            search.reader.read_lines(simd, (columns, rows), draw, 1, &mut search.slots, &mut search.lines);
         }
-        reader.skip_lines(columns, judge.rows, draw, 1, slots);
+        self.slots.provide(2)?;
+        vectorized!(judge.rows.level, read(self, columns, judge.rows, draw));
+        if let Some(line) = self.lines.first() {
+            let ranks = self.slots.of(line);
+            let try_cut = if C::REFUSES_CUTS || judge.limits.min_weight > 0.0 {
+                Judge::try_cut
+            } else {
+                Judge::take_last
+            };
+            try_cut(judge, line, ranks, ranks[0].min(ranks[1]));
+        }
         Ok(())
     }
 
-    /// A small node keeps all its lines, and screens them together.
+    /// A small node keeps all its lines, and tallies their cuts together, or those that a histogram leaves.
+    #[inline(always)]
     fn all_at_once<C: Criterion>(
         &mut self,
         columns: &Columns,
         draw: &mut FeatureDraw,
         judge: &mut Judge<C>,
     ) -> Result<()> {
-        let Self { reader, slots, sketch, screen, pairs, .. } = self;
-        pairs.read(reader, columns, judge.rows, judge.limits, draw, slots)?;
-        for line in pairs.constrained() {
-            judge.try_line(line, reader.source(line, slots))?;
+        #[inline(always)]
+        fn is_listed_whole(line: &Line, rows: &Rows, limits: &Limits) -> bool {
+            (rows.len <= pairs::FEW_ROWS || line.high - line.low <= pairs::FEW_CUTS)
+                && !limits.constrains(line.feature)
         }
-        pairs.decide(slots, sketch, screen, judge)
+        #[simd]
+        fn read<S: Simd>(
+            simd: S,
+            search: &mut LineSearch,
+            columns: &Columns,
+            rows: &Rows,
+            limits: &Limits,
+            draw: &mut FeatureDraw,
+        ) {
+            let LineSearch { lines, reader, slots, pairs, .. } = search;
+            reader.read_lines(simd, (columns, rows), draw, usize::MAX, slots, lines);
+            for line in lines.iter().filter(|line| is_listed_whole(line, rows, limits)) {
+                pairs.add_line(simd, line, slots, rows.len);
+            }
+        }
+        let (rows, limits, most_lines) = (judge.rows, judge.limits, 2 * draw.wanted() + 1);
+        self.slots.provide(most_lines)?;
+        self.pairs.begin(most_lines, rows.len)?;
+        vectorized!(rows.level, read(self, columns, rows, limits, draw));
+
+        let Self { lines, reader, slots, sketch, screen, pairs, buckets, .. } = self;
+        if rows.len > pairs::FEW_ROWS || !limits.monotonic.is_empty() {
+            buckets.begin();
+            for line in lines.iter().filter(|line| !is_listed_whole(line, rows, limits)) {
+                match layout_for(line, sketch, judge) {
+                    Some(layout) => buckets.add(rows, line, &layout, slots.of(line), sketch, screen)?,
+                    None => judge.try_line(line, reader.source(line, slots))?,
+                }
+            }
+            if let Some((slot, cut)) = buckets.only_cut().filter(|_| pairs.is_empty()) {
+                judge.take_last(&lines[slot as usize], slots.get(slot), cut);
+                return Ok(());
+            }
+            pairs.add_hopes(rows.level, buckets, sketch, slots, rows.len);
+        }
+        pairs.decide(lines, slots, sketch, screen, judge)
     }
 
-    /// A large node keeps only the lines that may still win.
+    /// A large node keeps only the lines that may still win: the judge's best, and one with hopes.
     fn one_by_one<C: Criterion>(
         &mut self,
         columns: &Columns,
@@ -184,28 +255,40 @@ impl LineSearch {
         screens: bool,
         pulse: &Pulse,
     ) -> Result<()> {
-        let Self { reader, slots, sketch, screen, buckets, .. } = self;
+        let Self { lines, reader, slots, sketch, screen, buckets, .. } = self;
         let (rows, mut twin) = (judge.rows, None);
+        let refine =
+            |buckets: &mut Buckets, line: &Line, slots: &Slots, judge: &mut Judge<C>| -> Result<()> {
+                for (_, span) in buckets.spans(sketch).take_while(|&(slot, _)| slot == line.slot) {
+                    judge.try_span(line, slots.of(line), span)?;
+                }
+                buckets.forget(line.slot);
+                Ok(())
+            };
         buckets.begin();
+        lines.resize(3, Line::default());
         loop {
-            let slot = slots.vacant([judge.slot_held(), buckets.slot_held()])?;
+            let slot = slots.vacant([judge.slot_held(), buckets.hopeful().map(|[first, _]| first)])?;
             let twin_line = twin.map(|line| reader.send_missing_left(rows, line, slot, slots));
             let Some(line) = twin_line.or_else(|| reader.next_line(columns, rows, draw, slot, slots)) else {
                 break;
             };
-            twin = line.has_twin().then_some(line);
-            if screens
-                && line.slot.is_some()
-                && !judge.limits.constrains(line.feature)
-                && buckets.suits(sketch, &line, rows.len)
-            {
-                buckets.add(line, slots, sketch, screen, judge)?;
-            } else {
-                judge.try_line(&line, reader.source(&line, slots))?;
+            (twin, lines[slot as usize]) = (line.has_twin().then_some(line), line);
+            match screens.then(|| layout_for(&line, sketch, judge)).flatten() {
+                Some(layout) => buckets.add(rows, &line, &layout, slots.of(&line), sketch, screen)?,
+                None => judge.try_line(&line, reader.source(&line, slots))?,
+            }
+            if let Some([first, _]) = buckets.hopeful().filter(|[first, last]| first != last) {
+                refine(buckets, &lines[first as usize], slots, judge)?;
             }
             pulse.tick(rows.len)?;
         }
-        buckets.decide(slots, sketch, judge)
+        match (buckets.only_cut(), buckets.hopeful()) {
+            (Some((slot, cut)), _) => judge.take_last(&lines[slot as usize], slots.get(slot), cut),
+            (None, Some([slot, _])) => refine(buckets, &lines[slot as usize], slots, judge)?,
+            (None, None) => {}
+        }
+        Ok(())
     }
 
     /// Extra trees: one random cut of each line.
@@ -216,15 +299,25 @@ impl LineSearch {
         judge: &mut Judge<C>,
         pulse: &Pulse,
     ) -> Result<()> {
-        let (Self { reader, slots, .. }, rows) = (self, judge.rows);
+        let (Self { reader, slots, drawn, .. }, rows) = (self, judge.rows);
         loop {
             let slot = slots.vacant([judge.slot_held(), None])?;
             let Some(line) = reader.next_line(columns, rows, draw, slot, slots) else { return Ok(()) };
             let (threshold, cut, missing_left) =
-                reader.draw_cut(columns, &line, slots, rows.len, &mut draw.random);
+                reader.draw_cut(columns, &line, slots, rows.len, draw.random());
             let line = if missing_left { reader.send_missing_left(rows, line, slot, slots) } else { line };
-            judge.try_drawn(&line, reader.source(&line, slots), cut, threshold);
+            if judge.try_drawn(&line, reader.source(&line, slots), cut) {
+                *drawn = threshold;
+            }
             pulse.tick(rows.len)?;
         }
     }
+}
+
+/// The buckets of a line, unless it is left to the judge.
+#[inline]
+fn layout_for<C: Criterion>(line: &Line, sketch: &Sketch, judge: &Judge<C>) -> Option<Layout> {
+    let layout = (line.is_dense() && !judge.limits.constrains(line.feature))
+        .then(|| Layout::new(line, judge.rows.len));
+    layout.filter(|layout| layout.suits(sketch, judge.rows.len))
 }

@@ -2,10 +2,10 @@
 
 use super::FeatureDraw;
 use super::line::{Line, Missing, Slots, Source};
-use super::pairs::MAX_ROWS;
+
 use super::sparse::SparseReader;
 use crate::Result;
-use crate::data::{Ranks, Route, Rows, Scale, Table, Threshold};
+use crate::data::{RankRows, Ranks, Route, Rows, Scale, Table, Threshold};
 use crate::random::Xorshift;
 use crate::simd::*;
 use crate::sort::Keyed;
@@ -29,11 +29,22 @@ pub(crate) struct Reordered {
 pub(crate) struct Columns<'a> {
     pub table: &'a Table,
     /// By rising feature.
-    pub reordered: Vec<Reordered>,
+    reordered: Vec<Reordered>,
+    /// Whether any of them merges levels.
+    merges: bool,
 }
 
-impl Columns<'_> {
+impl<'a> Columns<'a> {
+    pub fn new(table: &'a Table, reordered: Vec<Reordered>) -> Self {
+        Self { table, merges: reordered.iter().any(|reordered| reordered.merges), reordered }
+    }
+
     #[inline]
+    pub fn is_dense(&self) -> bool {
+        matches!(self.table.ranks, Ranks::Dense(_))
+    }
+
+    #[inline(always)]
     fn reordered(&self, feature: u32) -> Option<&Reordered> {
         if self.reordered.is_empty() {
             return None;
@@ -90,7 +101,7 @@ impl Reader {
 
     /// The same from within a kernel.
     #[inline(always)]
-    pub fn next_line_in<S: Simd>(
+    fn next_line_in<S: Simd>(
         &mut self,
         simd: S,
         columns: &Columns,
@@ -102,93 +113,101 @@ impl Reader {
         let ranks = slots.get_mut(slot);
         loop {
             let feature = draw.next()?;
-            // The twin with missing values on the left comes next in order.
-            let mut line = Line {
-                feature,
-                order: 2 * draw.drawn(),
-                low: 0,
-                high: 0,
-                missing: Missing::None,
-                slot: Some(slot),
-            };
-            match &columns.table.ranks {
-                Ranks::Dense(dense) if dense.varies(&self.route, feature as usize) == Some(false) => {}
-                Ranks::Dense(dense) => {
-                    (line.low, line.high) = dense.gather(simd, &self.route, feature as usize, ranks)
-                }
-                Ranks::Sparse(sparse) if !self.sparse.collect(sparse, rows, feature) => {}
-                Ranks::Sparse(_) if rows.len > MAX_ROWS && self.sparse.found * DENSE_ENOUGH < rows.len => {
+            let line = Line::new(feature, draw.varying(), slot);
+            let (low, high) = match &columns.table.ranks {
+                Ranks::Dense(dense) => dense.gather(simd, &self.route, feature as usize, ranks),
+                Ranks::Sparse(sparse) if !self.sparse.collect(sparse, rows, feature) => (0, 0),
+                Ranks::Sparse(_) if rows.len > FEW_ROWS && self.sparse.found * DENSE_ENOUGH < rows.len => {
                     draw.record(true);
                     return Some(self.sparse.line(line, columns.scale(feature).missing_rank()));
                 }
-                Ranks::Sparse(_) => (line.low, line.high) = self.sparse.spell_out(rows, ranks),
+                Ranks::Sparse(_) => self.sparse.spell_out(rows, ranks),
+            };
+            let line = finish(simd, columns, Line { low, high, ..line }, ranks, rows.len);
+            draw.record(line.low < line.high);
+            if line.low < line.high {
+                return Some(line);
             }
-            if line.low < line.high
-                && let Some(reordered) = columns.reordered(feature)
-            {
-                (line.low, line.high) = reorder(simd, ranks, rows.len, &reordered.ranks);
-            }
-            if line.low == line.high {
-                draw.record(false);
-                continue;
-            }
-            draw.record(true);
-            if line.high == columns.table.scales[feature as usize].missing_rank() {
-                (line.high, line.missing) = (close_gap(simd, ranks, rows.len, line.high), Missing::Right);
-            }
-            return Some(line);
         }
     }
 
-    /// Finishes the node's draws, which later nodes depend on, without reading more than it must.
-    #[inline]
-    pub fn skip_lines(
-        &mut self,
-        columns: &Columns,
-        rows: &Rows,
-        draw: &mut FeatureDraw,
-        slot: u32,
-        slots: &mut Slots,
-    ) {
-        let merges = columns.reordered.iter().any(|reordered| reordered.merges);
+    /// The node's rows, if it can tell from them which features vary. It can then draw before it reads.
+    #[inline(always)]
+    fn rank_rows<'a>(&'a self, columns: &'a Columns) -> Option<RankRows<'a>> {
         match &columns.table.ranks {
-            Ranks::Dense(dense) if !merges && dense.varies(&self.route, 0).is_some() => {
-                while let Some(feature) = draw.next() {
-                    draw.record(dense.varies(&self.route, feature as usize) == Some(true));
+            Ranks::Dense(dense) if !columns.merges => dense.rows_along(&self.route),
+            _ => None,
+        }
+    }
+
+    /// Reads the first `most` lines and their twins into a slot each, and finishes the draws.
+    #[inline(always)]
+    pub fn read_lines<S: Simd>(
+        &mut self,
+        simd: S,
+        (columns, rows): (&Columns, &Rows),
+        draw: &mut FeatureDraw,
+        most: usize,
+        slots: &mut Slots,
+        lines: &mut Vec<Line>,
+    ) {
+        lines.clear();
+        let keep = |line: Line, slots: &mut Slots, lines: &mut Vec<Line>| {
+            lines.push(line);
+            if line.has_twin() {
+                lines.push(dense_twin(rows, line, line.slot + 1, slots));
+            }
+        };
+        let Some(rank_rows) = self.rank_rows(columns) else {
+            while let Some(mut line) = self.next_line(columns, rows, draw, lines.len() as u32, slots) {
+                if !line.is_dense() {
+                    line.slot = lines.len() as u32;
+                    self.spell_out(columns, rows, &line, slots);
+                }
+                if lines.len() < most {
+                    keep(line, slots, lines);
                 }
             }
-            _ => while self.next_line(columns, rows, draw, slot, slots).is_some() {},
+            return;
+        };
+        let features = draw.all(
+            #[inline(always)]
+            |feature| rank_rows.varies(feature as usize),
+        );
+        let is_plain = rows.len <= LANES && columns.reordered.is_empty();
+        for (&feature, place) in features.iter().rev().take(most).zip(0..) {
+            let line = Line::new(feature, place, lines.len() as u32);
+            let (ranks, highest) = (slots.get_mut(line.slot), rank_rows.highest(feature as usize));
+            if is_plain && highest < columns.table.scales[feature as usize].missing_rank() {
+                rank_rows.first_vector(simd, feature as usize).store_slice(&mut ranks[..LANES]);
+                lines.push(Line { high: highest, ..line });
+            } else {
+                let (low, high) = rank_rows.gather(simd, feature as usize, ranks);
+                keep(finish(simd, columns, Line { low, high, ..line }, ranks, rows.len), slots, lines);
+            }
         }
     }
 
     /// Turns the line just read into the one with missing values on the left.
     #[inline]
     pub fn send_missing_left(&mut self, rows: &Rows, line: Line, slot: u32, slots: &mut Slots) -> Line {
-        if let Some(from) = line.slot {
-            slots.copy(from, slot);
-            vectorized!(rows.level, replace(slots.get_mut(slot), rows.len, line.high, line.low - 1));
-        } else {
-            let missing = (line.high - line.low) as u32;
-            for entry in &mut self.sparse.entries[..self.sparse.found] {
-                *entry = Keyed::new(if entry.key() == missing { 0 } else { entry.key() + 1 }, entry.row());
-            }
+        if line.is_dense() {
+            return dense_twin(rows, line, slot, slots);
         }
-        Line {
-            low: line.low - 1,
-            high: line.high - 1,
-            missing: Missing::Left,
-            order: line.order + 1,
-            slot: line.slot.map(|_| slot),
-            ..line
+        let missing = (line.high - line.low) as u32;
+        for entry in &mut self.sparse.entries[..self.sparse.found] {
+            *entry = Keyed::new(if entry.key() == missing { 0 } else { entry.key() + 1 }, entry.row());
         }
+        line.twin(Line::SPARSE)
     }
 
     /// The ranks of the line just read.
     #[inline]
     pub fn source<'a>(&'a mut self, line: &Line, slots: &'a Slots) -> Source<'a> {
-        match line.slot {
-            Some(_) => Source::Dense(slots.of(line)),
-            None => Source::Sparse(&mut self.sparse.entries[..self.sparse.found], self.sparse.zero),
+        if line.is_dense() {
+            Source::Dense(slots.of(line))
+        } else {
+            Source::Sparse(&mut self.sparse.entries[..self.sparse.found], self.sparse.zero)
         }
     }
 
@@ -203,22 +222,15 @@ impl Reader {
         random: &mut Xorshift,
     ) -> (Threshold, i32, bool) {
         let has_missing = line.missing == Missing::Right;
-        let present =
-            (len <= FEW_ROWS && !has_missing && line.slot.is_some()).then(|| &slots.of(line)[..len]);
+        let present = (len <= FEW_ROWS && !has_missing && line.is_dense()).then(|| &slots.of(line)[..len]);
         let (threshold, cut) =
             columns.scale(line.feature).draw(line.low, line.high - i32::from(has_missing), present, random);
         (threshold, cut, has_missing && random.below(2) == 1)
     }
 
-    /// Writes every rank of an earlier sparse line to a slot.
-    pub fn spell_out(
-        &mut self,
-        columns: &Columns,
-        rows: &Rows,
-        line: &Line,
-        slots: &mut Slots,
-    ) -> Result<u32> {
-        let slot = slots.vacant([None; 2])?;
+    /// Writes every rank of a line that was read as sparse to the slot that it has since been given.
+    pub fn spell_out(&mut self, columns: &Columns, rows: &Rows, line: &Line, slots: &mut Slots) {
+        let slot = line.slot;
         if let Ranks::Sparse(sparse) = &columns.table.ranks {
             self.sparse.collect(sparse, rows, line.feature);
             self.sparse.spell_out(rows, slots.get_mut(slot));
@@ -230,8 +242,26 @@ impl Reader {
                 replace(slots.get_mut(slot), rows.len, columns.scale(line.feature).missing_rank(), rank)
             );
         }
-        Ok(slot)
     }
+}
+
+/// Gives a line that was just gathered this tree's order of levels, and a place for missing values.
+#[inline(always)]
+fn finish<S: Simd>(simd: S, columns: &Columns, mut line: Line, ranks: &mut [i32], len: usize) -> Line {
+    if let Some(reordered) = columns.reordered(line.feature).filter(|_| line.low < line.high) {
+        (line.low, line.high) = reorder(simd, ranks, len, &reordered.ranks);
+    }
+    if line.low < line.high && line.high == columns.table.scales[line.feature as usize].missing_rank() {
+        (line.high, line.missing) = (close_gap(simd, ranks, len, line.high), Missing::Right);
+    }
+    line
+}
+
+#[inline]
+fn dense_twin(rows: &Rows, line: Line, slot: u32, slots: &mut Slots) -> Line {
+    slots.copy(line.slot, slot);
+    vectorized!(rows.level, replace(slots.get_mut(slot), rows.len, line.high, line.low - 1));
+    line.twin(slot)
 }
 
 /// Maps the ranks, and returns the lowest and the highest.

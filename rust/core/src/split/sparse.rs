@@ -92,7 +92,7 @@ impl SparseReader {
         entries
             .iter_mut()
             .for_each(|entry| *entry = Keyed::new(entry.key().min(high as u32) - low as u32, entry.row()));
-        Line { low, high, missing, slot: None, ..line }
+        Line { low, high, missing, slot: Line::SPARSE, ..line }
     }
 
     /// Writes a rank for every row, and returns the lowest and the highest.

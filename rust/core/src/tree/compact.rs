@@ -1,18 +1,20 @@
 //! From [`Nodes`] to a [`Tree`].
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::{Leaves, Link, Nodes, Numbering, Shape, Share, Split, SplitStatistics, Tree, TreeParts, Values};
 use crate::criterion::CriterionKind;
 use crate::ensure;
 use crate::error::{Result, collected, filled, with_room};
+use crate::simd::normalizer;
 
 /// How to read a [`Nodes`] as a tree.
 pub struct Compaction<'a> {
     pub shape: &'a Arc<Shape>,
     pub criterion: CriterionKind,
     pub numbering: Numbering,
-    /// Marks the nodes that count as splits; the others are leaves, and what is below them is dropped.
+    /// Marks the nodes that count as splits. Their other children are leaves, and nothing below those is marked.
     pub splits: &'a [bool],
     /// Whether the values of splits do not follow from the leaves', and so must be kept.
     pub keeps_split_statistics: bool,
@@ -22,7 +24,7 @@ pub struct Compaction<'a> {
 
 impl Nodes {
     /// Checks and compacts nodes that were grown elsewhere.
-    pub fn import(&self, shape: &Arc<Shape>, criterion: CriterionKind) -> Result<Tree> {
+    pub fn import(&mut self, shape: &Arc<Shape>, criterion: CriterionKind) -> Result<Tree> {
         ensure!(!self.nodes.is_empty() && shape.width() > 0, "a tree needs a node and a value");
         let mut has_parent = filled(false, self.nodes.len())?;
         let mut preorder = true;
@@ -38,12 +40,13 @@ impl Nodes {
             ensure!((branch.feature as usize) < shape.features, "node {id} names an unknown feature");
             preorder &= branch.children[0] as usize == id + 1;
         }
-        let numbering = if preorder { Numbering::DepthFirst } else { Numbering::BestFirst };
+        ensure!(!has_parent[1..].contains(&false), "a node has no parent");
+        self.numbering = if preorder { Numbering::DepthFirst } else { Numbering::BestFirst };
         let splits = collected(self.nodes.iter().map(|node| node.branch.is_some()))?;
         self.compact(&Compaction {
             shape,
             criterion,
-            numbering,
+            numbering: self.numbering,
             splits: &splits,
             keeps_split_statistics: true,
             target_scale: 1.0,
@@ -57,18 +60,22 @@ impl Nodes {
         order.iter().zip(0..).for_each(|(&id, place)| places[id as usize] = place);
 
         let (mut splits, mut thresholds, mut leaves) =
-            (with_room(order.len())?, with_room(order.len())?, with_room(order.len() + 1)?);
+            (with_room(order.len())?, with_room(order.len())?, filled(0, order.len() + 2)?);
+        let mut leaf_count = 0;
         let mut gains = Gains::new(shape.features, order.len())?;
-        let risk = |id: u32| {
-            self.nodes[id as usize].weight / self.nodes[0].weight * self.nodes[id as usize].impurity
-        };
+        let weight_unit = normalizer(self.nodes[0].weight);
+        let risk = |id: u32| self.nodes[id as usize].weight * weight_unit * self.nodes[id as usize].impurity;
         for (id, branch) in order.iter().filter_map(|&id| Some((id, self.nodes[id as usize].branch?))) {
             let links = branch.children.map(|child| {
-                if how.splits[child as usize] {
-                    return Link::split(places[child as usize] as usize);
-                }
-                leaves.push(child as usize);
-                Link::leaf(leaves.len() - 1)
+                let is_split = how.splits[child as usize];
+                let link = select_unpredictable(
+                    is_split,
+                    Link::split(places[child as usize] as usize),
+                    Link::leaf(leaf_count),
+                );
+                leaves[leaf_count] = child as usize;
+                leaf_count += usize::from(!is_split);
+                link
             });
             let reordered = self.orders.binary_search_by_key(&branch.feature, |order| order.feature);
             let column = reordered.map_or(branch.feature as usize, |index| shape.features + index);
@@ -76,9 +83,7 @@ impl Nodes {
             thresholds.push(branch.threshold);
             gains.add(branch.feature, risk(id) - risk(branch.children[0]) - risk(branch.children[1]));
         }
-        if order.is_empty() {
-            leaves.push(0);
-        }
+        leaves.truncate(order.len() + 1);
 
         let impurity = |id: usize| how.criterion.rescale(self.nodes[id].impurity, unit);
         let follows_from_values = how.criterion.classifies() && !how.keeps_split_statistics;
@@ -122,19 +127,29 @@ impl Nodes {
         Tree::new(parts, Arc::clone(shape))
     }
 
-    /// The ids of the splits that can be reached, in the order that [`TreeParts`] lists them.
+    /// The ids of the splits, in the order that [`TreeParts`] lists them.
     fn split_order(&self, how: &Compaction) -> Result<Vec<u32>> {
         let children = |id: u32| self.nodes[id as usize].branch.map_or([0; 2], |branch| branch.children);
-        let (mut order, mut waiting) = (with_room(self.nodes.len() / 2)?, vec![0]);
+        let mut order = filled(0, self.nodes.len() + 1)?;
+        let count = how.splits.iter().zip(0..).fold(0, |count, (&is_split, id)| {
+            order[count] = id;
+            count + usize::from(is_split)
+        });
+        order.truncate(count);
+        if how.numbering == Numbering::BestFirst {
+            order.sort_unstable_by_key(|&id| children(id)[0]);
+        }
+        if how.numbering == self.numbering {
+            return Ok(order);
+        }
+        order.clear();
+        let mut waiting = vec![0];
         while let Some(mut id) = waiting.pop() {
             while how.splits[id as usize] {
                 order.push(id);
                 waiting.push(children(id)[1]);
                 id = children(id)[0];
             }
-        }
-        if how.numbering == Numbering::BestFirst {
-            order.sort_unstable_by_key(|&id| children(id)[0]);
         }
         Ok(order)
     }

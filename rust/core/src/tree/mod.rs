@@ -9,6 +9,7 @@ mod leaves;
 mod nodes;
 mod split;
 
+use std::hint::select_unpredictable;
 use std::sync::{Arc, OnceLock};
 
 pub use compact::Compaction;
@@ -196,22 +197,21 @@ impl Tree {
 
 /// The depth of the tree, provided that every split but the first has one parent, listed before it.
 fn checked_depth(splits: &[Split]) -> Result<usize> {
-    let mut depths = filled(0u32, splits.len())?;
-    let (mut leaves, mut deepest) = (0, 0);
+    // Leaves and strays write to a spare depth, so that nothing here depends on a guess about a link.
+    let (spare, mut depths) = (splits.len(), filled(0u32, splits.len() + 1)?);
+    let (mut leaves, mut deepest, mut sound) = (0, 0, true);
     for (index, split) in splits.iter().enumerate() {
-        ensure!(index == 0 || depths[index] > 0, "a split has no parent");
+        sound &= index == 0 || depths[index] > 0;
         let below = depths[index] + 1;
         deepest = deepest.max(below);
         for link in split.children {
-            if link.is_leaf() {
-                ensure!(link.index() == leaves, "the leaves of a tree are out of order");
-                leaves += 1;
-            } else {
-                let child = link.index();
-                ensure!(child > index && depths.get(child) == Some(&0), "a split links to the wrong child");
-                depths[child] = below;
-            }
+            let child = select_unpredictable(link.is_leaf(), spare, link.index().min(spare));
+            let is_new_split = (child > index) & (child < spare) & (depths[child] == 0);
+            sound &= select_unpredictable(link.is_leaf(), link.index() == leaves, is_new_split);
+            depths[child] = below;
+            leaves += usize::from(link.is_leaf());
         }
     }
+    ensure!(sound, "the links of a tree are out of order");
     Ok(deepest as usize)
 }

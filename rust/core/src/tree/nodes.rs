@@ -44,12 +44,19 @@ impl Nodes {
     }
 
     /// Adds a node and returns its id. Growth leaves out the value of a split that it will never need.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, node: Node, value: &[Share]) -> Result<u32> {
         self.nodes.try_reserve(1)?;
         self.value_ends.try_reserve(1)?;
         self.shares.try_reserve(value.len())?;
-        self.nodes.push(node);
+        // Field by field, since copying a node that was just written stalls.
+        self.nodes.push(Node::default());
+        if let Some(added) = self.nodes.last_mut() {
+            (added.rows, added.weight, added.impurity) = (node.rows, node.weight, node.impurity);
+            if node.branch.is_some() {
+                added.branch = node.branch;
+            }
+        }
         value.iter().for_each(|&share| self.shares.push(share));
         self.value_ends.push(self.shares.len());
         Ok(self.nodes.len() as u32 - 1)
