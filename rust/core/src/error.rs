@@ -53,11 +53,12 @@ pub fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
 }
 
 /// Lengthens a scratch buffer to at least `len` items.
-#[inline]
+#[inline(always)]
 pub(crate) fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
-    if buffer.len() < len {
-        buffer.try_reserve(len - buffer.len())?;
-        buffer.resize(len, T::default());
+    #[cold]
+    #[inline(never)]
+    fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> bool {
+        buffer.try_reserve(len - buffer.len()).map(|()| buffer.resize(len, T::default())).is_ok()
     }
-    Ok(())
+    if buffer.len() >= len || grow(buffer, len) { Ok(()) } else { Err(Error::OutOfMemory) }
 }

@@ -75,10 +75,21 @@ impl Xorshift {
         self.next() % limit
     }
 
-    /// A point of `low..=high`, for any finite ends.
     #[inline]
-    pub fn between(&mut self, low: f64, high: f64) -> f64 {
-        let (draw, limit) = (f64::from(self.next()), f64::from(SEED_LIMIT));
+    pub fn fraction(&mut self) -> Fraction {
+        Fraction(self.next())
+    }
+}
+
+/// A draw from `0..=1`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Fraction(u32);
+
+impl Fraction {
+    /// That far from `low` to `high`, for any finite ends.
+    #[inline]
+    pub fn between(self, low: f64, high: f64) -> f64 {
+        let (draw, limit) = (f64::from(self.0), f64::from(SEED_LIMIT));
         let point = (high - low) * draw / limit + low;
         if point.is_finite() { point } else { low * (1.0 - draw / limit) + high * (draw / limit) }
     }

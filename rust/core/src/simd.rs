@@ -75,7 +75,7 @@ pub(crate) fn level() -> Level {
 /// `len` rounded up to whole vectors.
 #[inline(always)]
 pub(crate) const fn padded(len: usize) -> usize {
-    len.next_multiple_of(LANES)
+    (len + LANES - 1) & !(LANES - 1)
 }
 
 /// The length of a buffer in which a vector may start at any of `len` items, or just after them.

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 
 use super::Criterion;
 use super::sums::GridTargets;
-use crate::data::Rows;
+use crate::data::{GRID, Rows};
 use crate::error::{Result, lengthen};
 use crate::tree::Share;
 
@@ -100,6 +100,8 @@ pub(crate) struct AbsoluteError {
     outputs: Vec<Medians>,
     whole_weights: bool,
     loss: f64,
+    /// The last score, plus the most that the rows moved since then can have added to it.
+    ceiling: std::cell::Cell<f64>,
 }
 
 impl AbsoluteError {
@@ -172,6 +174,7 @@ impl Criterion for AbsoluteError {
     }
 
     fn reset(&mut self, take_all: bool) {
+        self.ceiling.set(f64::INFINITY);
         for Medians { size, whole, left, .. } in &mut self.outputs {
             if take_all {
                 left[..=*size].copy_from_slice(&whole[..=*size])
@@ -197,13 +200,15 @@ impl Criterion for AbsoluteError {
     fn shift(&mut self, rows: &Rows, row: usize, sign: f64) {
         for (medians, output) in self.outputs.iter_mut().zip(&self.node.outputs) {
             let cell = Cell { weight: rows.weight(row), mass: output.masses[row] };
-            let below = medians.places[row] as usize - 1;
-            // One step for every level, since a loop of varying length would be mispredicted. A level
-            // that the place skips adds to the unused cell 0.
-            for level in 0..=medians.size.ilog2() {
-                let place =
-                    select_unpredictable(below >> level & 1 == 0, (below | ((1 << level) - 1)) + 1, 0);
-                medians.left[place] = medians.left[place].plus(cell, sign);
+            // The side that a row leaves saves at most its distance to the farthest target, and the other
+            // saves nothing. The rest allows for rounding.
+            let span = cell.weight * (output.high - output.origin) * self.node.scale;
+            *self.ceiling.get_mut() +=
+                cell.mass.max(span - cell.mass) + 1e-9 * GRID + cell.weight * f64::from(self.whole_weights);
+            let (cells, mut place) = (&mut medians.left[..=medians.size], medians.places[row] as usize);
+            while let Some(sums) = cells.get_mut(place) {
+                *sums = sums.plus(cell, sign);
+                place += place & place.wrapping_neg();
             }
         }
     }
@@ -219,7 +224,12 @@ impl Criterion for AbsoluteError {
             .iter()
             .enumerate()
             .map(|(index, medians)| medians.losses(|place| medians.sides(place), self.height(index)));
-        -losses.map(|[left, right]| left + right).sum::<f64>()
+        self.ceiling.set(-losses.map(|[left, right]| left + right).sum::<f64>());
+        self.ceiling.get()
+    }
+
+    fn ceiling(&self) -> f64 {
+        self.ceiling.get()
     }
 
     fn decrease(&self) -> f64 {

@@ -65,6 +65,11 @@ pub(crate) trait Criterion: Default {
     fn left_weight(&self) -> f64;
     /// Orders the cuts of this node: higher is better, and minus infinity is not allowed.
     fn score(&self) -> f64;
+    /// A bound on `score` that is much cheaper than it, if there is one.
+    fn ceiling(&self) -> f64 {
+        f64::INFINITY
+    }
+
     /// The node's impurity less the weighted mean of its sides'.
     fn decrease(&self) -> f64;
     /// The first number of each side's prediction, which monotonic constraints look at.

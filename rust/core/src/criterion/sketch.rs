@@ -71,7 +71,18 @@ impl Sketch {
     /// The numbers of a channel for all rows of the node, then zeros to the end of the vector.
     #[inline(always)]
     pub fn column(&self, channel: &Channel) -> &[i32] {
-        &self.columns[channel.column..channel.column + room(self.len)]
+        &self.columns[channel.column..]
+    }
+
+    /// A vector of rows of two channels that `packing` lets share a word.
+    #[inline(always)]
+    pub fn words<S: Simd>(&self, simd: S, channel: usize, first: usize) -> Ints<S> {
+        let (low, high, rows) =
+            (&self.channels[channel], &self.channels[channel + 1], lane_numbers(simd) + first as i32);
+        let lows = only(rows.simd_lt(low.rows.end as i32), ints(simd, &self.columns[low.column + first..]));
+        let highs =
+            only(rows.simd_ge(high.rows.start as i32), ints(simd, &self.columns[high.column + first..]));
+        lows + (highs << self.packing.unwrap_or(0))
     }
 
     /// The channels that scoring a cut needs.

@@ -24,8 +24,6 @@ const TRANSPOSE_ROWS: usize = 256;
 /// A node reads by row once its rows take up no more than this.
 const CACHED_BYTES: usize = 1 << 19;
 const FEW_VALUES: usize = 8;
-/// Comparing whole rows to find constant features pays up to this many bytes in all.
-const MAX_COMPARED_BYTES: usize = 1 << 12;
 
 struct Column {
     bytes: Vec<u8>,
@@ -51,6 +49,7 @@ pub(crate) struct DenseRanks {
     row_bytes: usize,
     /// Whether so many columns have few values that small nodes often find them constant.
     often_constant: bool,
+    has_missing: bool,
 }
 
 /// Where the rows of one node lie, in whole vectors: the last is filled up with the first row.
@@ -98,7 +97,12 @@ impl DenseRanks {
         }
         let often_constant =
             3 * scales.iter().filter(|scale: &&Scale| scale.values().len() <= FEW_VALUES).count() >= count;
-        let mut ranks = Self { rows, columns, fields, by_row: Vec::new(), row_bytes, often_constant };
+        let has_missing = fields
+            .iter()
+            .zip(&scales)
+            .any(|(field, scale): (&Field, &Scale)| field.highest == scale.missing_rank());
+        let mut ranks =
+            Self { has_missing, rows, columns, fields, by_row: Vec::new(), row_bytes, often_constant };
         if rows * row_bytes <= i32::MAX as usize {
             ranks.by_row = ranks.transposed(runner)?;
         }
@@ -126,14 +130,15 @@ impl DenseRanks {
         Ok(bytes)
     }
 
-    /// Prepares to gather the ranks of a node's rows.
-    #[inline]
-    pub fn route(&self, rows: &Rows, route: &mut Route) -> Result<()> {
+    /// Prepares to gather that many features of a node's rows.
+    #[inline(always)]
+    pub fn route(&self, rows: &Rows, features: usize, route: &mut Route) -> Result<()> {
         route.by_row = !self.by_row.is_empty() && rows.len * self.row_bytes.max(64) <= CACHED_BYTES;
         route.len = rows.len;
         lengthen(&mut route.steps, room(rows.len))?;
-        route.knows_differences =
-            route.by_row && self.often_constant && rows.len * self.row_bytes <= MAX_COMPARED_BYTES;
+        // Comparing whole rows finds all constant features at once, which pays if the rows are few or short.
+        let budget = features * if self.often_constant { 32 } else { 4 };
+        route.knows_differences = route.by_row && rows.len * self.row_bytes.div_ceil(COMPARED) <= budget;
         if route.knows_differences {
             lengthen(&mut route.differences, self.row_bytes + COMPARED)?;
         }
@@ -146,7 +151,14 @@ impl DenseRanks {
     pub fn rows_along<'a>(&'a self, route: &'a Route) -> Option<RankRows<'a>> {
         let (bytes, steps) = (&self.by_row[..], vectors(&route.steps, route.len));
         let differences = route.knows_differences.then_some(&route.differences[..]);
-        route.by_row.then_some(RankRows { bytes, fields: &self.fields, steps, len: route.len, differences })
+        route.by_row.then_some(RankRows {
+            bytes,
+            fields: &self.fields,
+            steps,
+            len: route.len,
+            differences,
+            has_missing: self.has_missing,
+        })
     }
 
     /// Writes the ranks along a route of this table, and returns the lowest and the highest.
@@ -182,6 +194,7 @@ pub(crate) struct RankRows<'a> {
     steps: &'a [[i32; LANES]],
     len: usize,
     differences: Option<&'a [u8]>,
+    has_missing: bool,
 }
 
 impl RankRows<'_> {
@@ -198,6 +211,11 @@ impl RankRows<'_> {
         let steps = &self.steps.as_flattened()[..self.len];
         let first = word(self.bytes, steps[0]);
         steps.iter().rev().any(|&step| word(self.bytes, step) != first)
+    }
+
+    #[inline(always)]
+    pub fn table_has_missing(&self) -> bool {
+        self.has_missing
     }
 
     /// The highest rank of a column in the whole table.

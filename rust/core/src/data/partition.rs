@@ -1,7 +1,5 @@
 //! A stable partition of several columns at once, by vector compression.
 
-use std::ops::Range;
-
 use crate::simd::*;
 
 pub(super) trait Compress: Copy + Default {
@@ -30,69 +28,59 @@ impl Compress for f64 {
 /// Sends the rows of a node whose rank is at most `cut` to its front.
 pub(super) struct Partition<'a, S> {
     pub simd: S,
-    pub node: Range<usize>,
+    pub start: usize,
+    pub len: usize,
     pub ranks: &'a [i32],
     pub cut: i32,
 }
 
+/// A node's part of one column, and scratch of the same length.
+pub(super) struct View<'a, T> {
+    items: &'a mut [T],
+    spare: &'a mut [T],
+    /// Whole vectors are stored, which overwrites the start of the next node.
+    beyond: [T; LANES],
+}
+
 impl<S: Simd> Partition<'_, S> {
+    /// Views have equal lengths, so that one bounds check serves them all.
+    #[inline(always)]
+    pub fn view<'a, T: Compress>(&self, column: &'a mut [T], spare: &'a mut [T]) -> View<'a, T> {
+        let items = &mut column[self.start..self.start + self.len + LANES];
+        View { beyond: *vector_at(items, self.len), spare: &mut spare[..items.len()], items }
+    }
+
     /// Packs the left items in place and the right ones into the spares, then copies those back.
     /// Returns how many went left.
     #[inline(always)]
-    pub fn apply<T: Compress, const N: usize>(
-        &self,
-        columns: [&mut Vec<T>; N],
-        spares: &mut [Vec<T>],
-    ) -> usize {
-        let (simd, len) = (self.simd, self.node.len());
-        // With equal lengths, one bounds check serves all the columns.
-        let mut spares = spares.iter_mut();
-        let mut columns = columns.map(
-            #[inline(always)]
-            |column| {
-                let spare = spares.next().map_or(&mut [][..], |spare| &mut spare[..]);
-                (
-                    &mut column[self.node.start..][..len + LANES],
-                    &mut spare[..len + LANES],
-                    [T::default(); LANES],
-                )
-            },
-        );
-        // Whole vectors are stored, which overwrites the start of the next node.
-        for (column, _, beyond) in &mut columns {
-            *beyond = *vector_at(column, len);
-        }
+    pub fn apply<T: Compress, const N: usize>(&self, mut views: [View<T>; N]) -> usize {
+        let (simd, len, mut left) = (self.simd, self.len, 0);
         if len <= LANES {
             let goes_left = ints(simd, self.ranks).simd_le(self.cut) & first_lanes(simd, len);
-            let left = goes_left.to_bitmask().count_ones() as usize;
-            for (column, _, beyond) in &mut columns {
-                let items = *vector_at(column, 0);
-                T::compress(simd, &items, goes_left, vector_at(column, 0));
-                T::compress(simd, &items, !goes_left, vector_at(column, left));
-                *vector_at(column, len) = *beyond;
+            left = (goes_left.to_bitmask().count_ones() as usize).min(len);
+            for view in &mut views {
+                let items = *vector_at(view.items, 0);
+                T::compress(simd, &items, goes_left, vector_at(view.items, 0));
+                T::compress(simd, &items, !goes_left, vector_at(view.items, left));
             }
-            return left;
-        }
-        let mut left = 0;
-        for (index, ranks) in vectors(self.ranks, len).iter().enumerate() {
-            let first = index * LANES;
-            let goes_left = ints(simd, ranks).simd_le(self.cut) & first_lanes(simd, len - first);
-            for (column, spare, _) in &mut columns {
-                let items = *vector_at(column, first);
-                T::compress(simd, &items, goes_left, vector_at(column, left));
-                T::compress(simd, &items, !goes_left, vector_at(spare, first - left));
+        } else {
+            let mut rows = lane_numbers(simd);
+            for (index, ranks) in vectors(self.ranks, len).iter().enumerate() {
+                let (first, goes_left) =
+                    (index * LANES, ints(simd, ranks).simd_le(self.cut) & rows.simd_lt(len as i32));
+                for view in &mut views {
+                    let items = *vector_at(view.items, first);
+                    T::compress(simd, &items, goes_left, vector_at(view.items, left));
+                    T::compress(simd, &items, !goes_left, vector_at(view.spare, first - left));
+                }
+                (left, rows) = (left + goes_left.to_bitmask().count_ones() as usize, rows + LANES as i32);
             }
-            left += goes_left.to_bitmask().count_ones() as usize;
-        }
-        let mut first = 0;
-        while left + first < len {
-            for (column, spare, _) in &mut columns {
-                *vector_at(column, left + first) = *vector_at(spare, first);
+            for view in &mut views {
+                view.items[left..len].copy_from_slice(&view.spare[..len - left]);
             }
-            first += LANES;
         }
-        for (column, _, beyond) in &mut columns {
-            *vector_at(column, len) = *beyond;
+        for view in &mut views {
+            *vector_at(view.items, len) = view.beyond;
         }
         left
     }

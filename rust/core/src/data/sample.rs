@@ -37,7 +37,7 @@ pub(crate) struct Sample {
     numbers: Vec<Vec<f64>>,
     grid: Vec<f64>,
     spare_ints: [Vec<i32>; 3],
-    spare_doubles: [Vec<f64>; 1],
+    spare_doubles: Vec<f64>,
 }
 
 /// The rows of one node. Its slices run on past `len` by at least a vector, into other rows.
@@ -108,12 +108,12 @@ impl Sample {
             }
         }
         if !self.whole || !self.numbers.is_empty() {
-            lengthen(&mut self.spare_doubles[0], room(self.len))?;
+            lengthen(&mut self.spare_doubles, room(self.len))?;
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rows(&mut self, level: Level, node: Range<usize>) -> Rows<'_> {
         let (start, len) = (node.start, node.len());
         let scale = if self.whole {
@@ -231,15 +231,22 @@ fn put_on_grid<S: Simd>(simd: S, weights: &[f64], len: usize, grid: &mut [f64]) 
 #[simd]
 fn partition<S: Simd>(simd: S, sample: &mut Sample, node: Range<usize>, ranks: &[i32], cut: i32) -> usize {
     let Sample { ids, counts, fractions, whole, classes, numbers, spare_ints, spare_doubles, .. } = sample;
-    let partition = Partition { simd, node, ranks, cut };
-    for column in numbers.iter_mut().chain((!*whole).then_some(fractions)) {
-        partition.apply([column], spare_doubles);
+    // The casts tell the compiler that no sum of these overflows.
+    let partition =
+        Partition { simd, start: node.start as u32 as usize, len: node.len() as u32 as usize, ranks, cut };
+    let [spare_ids, spare_counts, spare_classes] = spare_ints;
+    for column in numbers {
+        partition.apply([partition.view(column, spare_doubles)]);
     }
-    let Some((first, others)) = classes.split_first_mut() else {
-        return partition.apply([ids, counts], spare_ints);
-    };
-    for column in others {
-        partition.apply([column], spare_ints);
+    if !*whole {
+        partition.apply([partition.view(fractions, spare_doubles)]);
     }
-    partition.apply([ids, counts, first], spare_ints)
+    let (ids, counts) = (partition.view(ids, spare_ids), partition.view(counts, spare_counts));
+    if let [classes] = &mut classes[..] {
+        return partition.apply([ids, counts, partition.view(classes, spare_classes)]);
+    }
+    for column in classes {
+        partition.apply([partition.view(column, spare_classes)]);
+    }
+    partition.apply([ids, counts])
 }

@@ -3,7 +3,7 @@
 //! scikit-learn rounds features to `f32`, which decides real predictions, so we do too. Only where that
 //! would merge distinct values, or overflow, is a threshold *fine*: set and compared in full precision.
 
-use crate::random::Xorshift;
+use crate::random::Fraction;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Threshold {
@@ -61,35 +61,30 @@ impl Scale {
         Threshold { value: if below <= middle && middle < above { middle } else { below }, fine }
     }
 
-    /// A threshold drawn evenly between two ranks, and the highest rank that it sends left.
-    /// `present` may list every rank that matters, which for a few is quicker than a search.
-    #[inline]
-    pub fn draw(
-        &self,
-        low: i32,
-        high: i32,
-        present: Option<&[i32]>,
-        random: &mut Xorshift,
-    ) -> (Threshold, i32) {
+    /// The threshold that far from one rank to another.
+    #[inline(always)]
+    pub fn between(&self, low: i32, high: i32, fraction: Fraction) -> Threshold {
         let (below, above, fine) = self.ends(low, high);
-        let drawn = random.between(below.clamp(f64::MIN, f64::MAX), above.clamp(f64::MIN, f64::MAX));
-        let value = if below <= drawn && drawn < above { drawn } else { below };
-        let goes_left = |rounded: &f32| f64::from(*rounded) <= value;
-        let cut = if fine {
-            let (mut left, mut right) = (low, high + 1);
-            while right - left > 1 {
-                let middle = left.midpoint(right);
-                *(if self.full(middle) <= value { &mut left } else { &mut right }) = middle;
-            }
-            left
-        } else if let Some(ranks) = present {
-            let left = |&rank: &i32| {
-                std::hint::select_unpredictable(goes_left(&self.rounded[rank as usize]), rank, low)
-            };
-            ranks.iter().map(left).fold(low, i32::max)
+        let drawn = if fine {
+            fraction.between(below.clamp(f64::MIN, f64::MAX), above.clamp(f64::MIN, f64::MAX))
         } else {
-            low + self.rounded[low as usize + 1..=high as usize].partition_point(goes_left) as i32
+            fraction.between(below, above)
         };
-        (Threshold { value, fine }, cut)
+        Threshold { value: if below <= drawn && drawn < above { drawn } else { below }, fine }
+    }
+
+    /// The highest rank of `low..=high` that a threshold between them sends left.
+    #[inline(always)]
+    pub fn cut_at(&self, low: i32, high: i32, threshold: Threshold) -> i32 {
+        if !threshold.fine {
+            let above = &self.rounded[low as usize + 1..=high as usize];
+            return low + above.partition_point(|&value| f64::from(value) <= threshold.value) as i32;
+        }
+        let (mut left, mut right) = (low, high + 1);
+        while right - left > 1 {
+            let middle = left.midpoint(right);
+            *(if self.full(middle) <= threshold.value { &mut left } else { &mut right }) = middle;
+        }
+        left
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
     let squares =
         responses.iter().enumerate().map(|(row, response)| rows.weight(row) * response * response).sum();
     let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
-    dense.route(rows, &mut route)?;
+    dense.route(rows, 0, &mut route)?;
     for &feature in &table.categorical {
         let levels = table.scales[feature].values();
         let is_constrained =

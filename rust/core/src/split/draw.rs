@@ -97,12 +97,14 @@ impl FeatureDraw {
         self.state.record(&mut self.features, varies);
     }
 
-    /// Makes all of the node's draws, and returns the features that vary, last drawn first.
+    /// Makes all of the node's draws, and returns the features that vary, last drawn first. `varies` may draw
+    /// from the stream too.
     #[inline(always)]
-    pub(super) fn all(&mut self, varies: impl Fn(u32) -> bool) -> &[u32] {
+    pub(super) fn all(&mut self, mut varies: impl FnMut(u32, &mut Xorshift) -> bool) -> &[u32] {
         let (features, mut state) = (&mut self.features[..], self.state);
         while let Some(feature) = state.next(features) {
-            state.record(features, varies(feature));
+            let varies = varies(feature, &mut state.random);
+            state.record(features, varies);
         }
         self.state = state;
         &features[state.varying as usize..]

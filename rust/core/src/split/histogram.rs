@@ -14,7 +14,7 @@ const MAX_BUCKETS: usize = 1024;
 /// Rows that follow each other into one bucket wait for each other, so large nodes fill several copies.
 const COPIES: usize = 4;
 /// How many vectors of rows have their cells worked out at a time.
-const BATCH: usize = 32;
+const BATCH: usize = 8;
 const QUAD: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -132,23 +132,22 @@ fn tally_runs<S: Simd>(
     sums.fill(0);
 
     let origins = (lane_numbers(simd) & (copies as i32 - 1)) * copy_stride as i32 + LANES as i32;
-    let mut cells = [[0; LANES]; BATCH];
     for channel in [0].into_iter().chain(sketch.runs..sketch.channels.len()) {
         let (origins, run_stride) =
             (origins + (channel * stride) as i32, if channel == 0 { stride as i32 } else { 0 });
         let numbers = vectors(sketch.column(&sketch.channels[channel]), len);
-        for ((ranks, runs), numbers) in
-            vectors(ranks, len).chunks(BATCH).zip(vectors(runs, len).chunks(BATCH)).zip(numbers.chunks(BATCH))
-        {
-            for ((ranks, runs), cells) in ranks.iter().zip(runs).zip(&mut cells) {
-                (layout.buckets_of(simd, ranks) + origins + ints(simd, runs) * run_stride).store_array(cells);
-            }
-            for (cells, numbers) in cells.iter().zip(numbers) {
-                for (&cell, &number) in cells.iter().zip(numbers) {
-                    sums[cell as u32 as usize] += number;
-                }
-            }
-        }
+        let cells = vectors(ranks, len).iter().zip(vectors(runs, len));
+        let cells = cells.map(
+            #[inline(always)]
+            |(ranks, runs)| layout.buckets_of(simd, ranks) + origins + ints(simd, runs) * run_stride,
+        );
+        scatter(
+            cells,
+            numbers,
+            sums,
+            #[inline(always)]
+            |sum, number| *sum += number,
+        );
     }
 
     let (sums, others) = sums.split_at_mut(copy_stride);
@@ -174,18 +173,16 @@ fn tally_runs<S: Simd>(
 fn make_quads<S: Simd>(simd: S, sketch: &Sketch, len: usize, quads: &mut [[i32; QUAD]]) {
     for (channels, quads) in sketch.channels.chunks(QUAD).zip(quads.chunks_exact_mut(padded(len))) {
         // A short group repeats a channel.
-        let columns = [0, 1, 2, 3].map(
-            #[inline(always)]
-            |index| {
-                &sketch.column(&channels[index.min(channels.len() - 1)]).as_chunks::<QUAD>().0
-                    [..quads.len() / QUAD]
-            },
-        );
-        for (index, quads) in quads.as_chunks_mut::<QUAD>().0.iter_mut().enumerate() {
-            let columns = columns.map(
-                #[inline(always)]
-                |column| i32x4::load_array(simd, column[index]),
-            );
+        let column =
+            |index: usize| sketch.column(&channels[index.min(channels.len() - 1)]).as_chunks::<QUAD>().0;
+        let columns = column(0).iter().zip(column(1)).zip(column(2).iter().zip(column(3)));
+        for (((a, b), (c, d)), quads) in columns.zip(quads.as_chunks_mut::<QUAD>().0) {
+            let columns = [
+                i32x4::load_array(simd, *a),
+                i32x4::load_array(simd, *b),
+                i32x4::load_array(simd, *c),
+                i32x4::load_array(simd, *d),
+            ];
             i32x4::store_four_interleaved(columns, quads.as_flattened_mut());
         }
     }
@@ -208,18 +205,12 @@ fn tally_quads<S: Simd>(
         (i32x4::load_array(simd, *bin) + i32x4::load_array(simd, *quad)).store_array(bin)
     };
 
-    let (origins, mut cells) =
-        ((lane_numbers(simd) & (copies as i32 - 1)) * size as i32, [[0; LANES]; BATCH]);
-    for (ranks, quads) in vectors(ranks, len).chunks(BATCH).zip(vectors(quads, len).chunks(BATCH)) {
-        for (ranks, cells) in ranks.iter().zip(&mut cells) {
-            (layout.buckets_of(simd, ranks) + origins).store_array(cells);
-        }
-        for (cells, quads) in cells.iter().zip(quads) {
-            for (&cell, quad) in cells.iter().zip(quads) {
-                add(&mut bins[cell as u32 as usize], quad);
-            }
-        }
-    }
+    let origins = (lane_numbers(simd) & (copies as i32 - 1)) * size as i32;
+    let cells = vectors(ranks, len).iter().map(
+        #[inline(always)]
+        |ranks| layout.buckets_of(simd, ranks) + origins,
+    );
+    scatter(cells, vectors(quads, len), bins, add);
 
     let (bins, others) = bins.split_at_mut(size);
     for other in others.chunks_exact(size) {
@@ -228,14 +219,12 @@ fn tally_quads<S: Simd>(
         }
     }
     let (mut planes, mut running) = (planes.chunks_exact_mut(size + LANES), i32x4::splat(simd, 0));
-    let mut planes = [(); QUAD].map(
-        #[inline(always)]
-        |()| {
-            let (before, sums) = planes.next().unwrap_or_default().split_at_mut(LANES);
-            before.fill(0);
-            &mut sums.as_chunks_mut::<QUAD>().0[..size / QUAD]
-        },
-    );
+    let mut plane = || {
+        let (before, sums) = planes.next().unwrap_or_default().split_at_mut(LANES);
+        before.fill(0);
+        &mut sums.as_chunks_mut::<QUAD>().0[..size / QUAD]
+    };
+    let mut planes = [plane(), plane(), plane(), plane()];
     for (index, bins) in bins.as_chunks_mut::<QUAD>().0.iter_mut().enumerate() {
         for bin in bins.iter_mut() {
             running += i32x4::load_array(simd, *bin);
@@ -243,6 +232,30 @@ fn tally_quads<S: Simd>(
         }
         for (plane, sums) in planes.iter_mut().zip(i32x4::load_four_interleaved(simd, bins.as_flattened())) {
             sums.store_array(&mut plane[index]);
+        }
+    }
+}
+
+/// Adds each number to the bin that its cell names. Cells are worked out a batch ahead, since reading lanes
+/// from memory is cheaper than taking them out of a vector.
+#[inline(always)]
+fn scatter<S: Simd, T>(
+    mut cells: impl Iterator<Item = Ints<S>>,
+    numbers: &[[T; LANES]],
+    bins: &mut [T],
+    add: impl Fn(&mut T, &T),
+) {
+    let Some(last) = bins.len().checked_sub(1) else { return };
+    let mut batch = [[0; LANES]; BATCH];
+    for numbers in numbers.chunks(BATCH) {
+        for (out, cells) in batch[..numbers.len()].iter_mut().zip(&mut cells) {
+            cells.cast_unsigned().min(last as u32).store_array(out);
+        }
+        for (cells, numbers) in batch.iter().zip(numbers) {
+            for lane in 0..LANES {
+                // SAFETY: the batch holds only zeros and cells clamped to the last bin.
+                add(unsafe { bins.get_unchecked_mut(cells[lane] as usize) }, &numbers[lane]);
+            }
         }
     }
 }

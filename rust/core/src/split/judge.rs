@@ -182,7 +182,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
         let too_small = lighter == 0.0
             || lighter < limits.min_weight
             || (limits.min_rows > 1 && left_rows.min(self.rows.len - left_rows) < limits.min_rows);
-        if too_small {
+        if too_small || self.criterion.ceiling() < self.score {
             return false;
         }
         let score = self.criterion.score();

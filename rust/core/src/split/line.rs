@@ -1,7 +1,7 @@
 //! One drawn feature within one node, and the buffers that hold its ranks.
 
 use crate::error::{Result, lengthen};
-use crate::simd::room;
+use crate::simd::{LANES, padded};
 use crate::sort::Keyed;
 
 /// Where a line has put the rows whose value is missing.
@@ -80,13 +80,13 @@ pub(super) struct Slots {
 impl Slots {
     #[inline]
     pub fn begin(&mut self, len: usize) {
-        self.stride = room(len);
+        self.stride = padded(len);
     }
 
     /// Makes room for that many slots.
     #[inline]
     pub fn provide(&mut self, count: usize) -> Result<()> {
-        lengthen(&mut self.ranks, count * self.stride)
+        lengthen(&mut self.ranks, count * self.stride + LANES)
     }
 
     /// The first slot that is not held.
@@ -96,9 +96,10 @@ impl Slots {
         self.provide(slot as usize + 1).map(|()| slot)
     }
 
+    /// The ranks in a slot, and whatever follows.
     #[inline(always)]
     pub fn get(&self, slot: u32) -> &[i32] {
-        &self.ranks[slot as usize * self.stride..][..self.stride]
+        &self.ranks[slot as usize * self.stride..]
     }
 
     /// The ranks of a dense line.
@@ -109,7 +110,7 @@ impl Slots {
 
     #[inline(always)]
     pub fn get_mut(&mut self, slot: u32) -> &mut [i32] {
-        &mut self.ranks[slot as usize * self.stride..][..self.stride]
+        &mut self.ranks[slot as usize * self.stride..]
     }
 
     #[inline]

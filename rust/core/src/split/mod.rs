@@ -18,9 +18,11 @@ mod histogram;
 mod judge;
 mod line;
 mod pairs;
+mod random;
 mod reader;
 mod screen;
 mod sparse;
+mod tiny;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -34,8 +36,10 @@ use self::histogram::Layout;
 use self::judge::{Judge, Sweep};
 use self::line::{Line, Slots};
 use self::pairs::Pairs;
+use self::random::RandomCuts;
 use self::reader::Reader;
 use self::screen::Screen;
+use self::tiny::Tiny;
 use crate::criterion::{Criterion, Sketch};
 use crate::data::{Rows, Threshold};
 use crate::run::Pulse;
@@ -90,12 +94,12 @@ pub(crate) struct Search {
 struct LineSearch {
     /// The lines that are kept; line `i` is in slot `i`.
     lines: Vec<Line>,
-    /// The threshold of the best random cut.
-    drawn: Threshold,
+    random: RandomCuts,
     reader: Reader,
     slots: Slots,
     sketch: Sketch,
     screen: Screen,
+    tiny: Tiny,
     pairs: Pairs,
     buckets: Buckets,
 }
@@ -119,22 +123,39 @@ impl Search {
         lines.sketch.counts_rows = limits.min_rows > 1;
         let strategy = Strategy::for_node(rows.len);
         lines.sketch.bounds = strategy == Strategy::Buckets || rows.len > pairs::FEW_ROWS;
+        let fits = |sketch: &Sketch| rows.len * draw.wanted() * sketch.channels.len() <= MAX_CELLS;
         let has_one_parting = rows.len == 2 && limits.monotonic.is_empty() && strategy == Strategy::Pairs;
         // Rounded weights cannot tell which cuts meet a limit on the weight.
         let screens = strategy != Strategy::Sort
-            && !(limits.random_cuts || has_one_parting)
+            && !has_one_parting
+            && (!limits.random_cuts || strategy == Strategy::Pairs)
             && (limits.min_weight == 0.0 || rows.counts.is_some())
             && criterion.sketch(rows, &mut lines.sketch)?;
+        let fits = fits(&lines.sketch);
         lines.screen.begin(limits);
 
         let judge = &mut Judge::new(criterion, rows, limits, &mut self.sweep);
         if limits.random_cuts {
-            lines.random_cuts(columns, draw, judge, pulse)?;
+            let LineSearch { random, reader, slots, sketch, screen, .. } = lines;
+            match reader
+                .plain_rows(columns)
+                .filter(|_| strategy == Strategy::Pairs && fits && limits.monotonic.is_empty())
+            {
+                Some(table) => random.all_at_once(
+                    (table, columns),
+                    slots,
+                    draw,
+                    screens.then_some(sketch),
+                    screen,
+                    judge,
+                )?,
+                None => random.one_by_one(reader, slots, columns, draw, judge, pulse)?,
+            }
         } else if has_one_parting {
             lines.first_line(columns, draw, judge)?;
         } else if screens
             && strategy == Strategy::Pairs
-            && rows.len * draw.wanted() * lines.sketch.channels.len() <= MAX_CELLS
+            && fits
             && (rows.len <= pairs::FEW_ROWS || columns.is_dense())
         {
             lines.all_at_once(columns, draw, judge)?;
@@ -152,7 +173,7 @@ impl Search {
 
     /// The threshold of the random cut that [`Self::best_cut`] just returned.
     pub fn drawn_threshold(&self) -> Threshold {
-        self.lines.drawn
+        self.lines.random.threshold
     }
 
     /// The ranks of the cut that [`Self::best_cut`] just returned.
@@ -163,6 +184,20 @@ impl Search {
 }
 
 impl LineSearch {
+    /// Reads up to `most` features.
+    #[inline(always)]
+    fn read_lines(
+        &mut self,
+        columns: &Columns,
+        rows: &Rows,
+        draw: &mut FeatureDraw,
+        most: usize,
+    ) -> Result<()> {
+        self.slots.provide(2 * most + 1)?;
+        self.reader.read_lines((columns, rows), draw, most, &mut self.slots, &mut self.lines);
+        Ok(())
+    }
+
     /// Two rows: every line parts them alike, and the first wins the tie.
     #[inline(always)]
     fn first_line<C: Criterion>(
@@ -171,18 +206,7 @@ impl LineSearch {
         draw: &mut FeatureDraw,
         judge: &mut Judge<C>,
     ) -> Result<()> {
-        #[simd]
-        fn read<S: Simd>(
-            simd: S,
-            search: &mut LineSearch,
-            columns: &Columns,
-            rows: &Rows,
-            draw: &mut FeatureDraw,
-        ) {
-            search.reader.read_lines(simd, (columns, rows), draw, 1, &mut search.slots, &mut search.lines);
-        }
-        self.slots.provide(2)?;
-        vectorized!(judge.rows.level, read(self, columns, judge.rows, draw));
+        self.read_lines(columns, judge.rows, draw, 1)?;
         if let Some(line) = self.lines.first() {
             let ranks = self.slots.of(line);
             let try_cut = if C::REFUSES_CUTS || judge.limits.min_weight > 0.0 {
@@ -209,26 +233,26 @@ impl LineSearch {
                 && !limits.constrains(line.feature)
         }
         #[simd]
-        fn read<S: Simd>(
+        fn list_whole<S: Simd>(
             simd: S,
-            search: &mut LineSearch,
-            columns: &Columns,
+            pairs: &mut Pairs,
+            lines: &[Line],
+            slots: &Slots,
             rows: &Rows,
             limits: &Limits,
-            draw: &mut FeatureDraw,
         ) {
-            let LineSearch { lines, reader, slots, pairs, .. } = search;
-            reader.read_lines(simd, (columns, rows), draw, usize::MAX, slots, lines);
             for line in lines.iter().filter(|line| is_listed_whole(line, rows, limits)) {
                 pairs.add_line(simd, line, slots, rows.len);
             }
         }
-        let (rows, limits, most_lines) = (judge.rows, judge.limits, 2 * draw.wanted() + 1);
-        self.slots.provide(most_lines)?;
-        self.pairs.begin(most_lines, rows.len)?;
-        vectorized!(rows.level, read(self, columns, rows, limits, draw));
-
-        let Self { lines, reader, slots, sketch, screen, pairs, buckets, .. } = self;
+        let (rows, limits) = (judge.rows, judge.limits);
+        self.read_lines(columns, rows, draw, draw.wanted())?;
+        let Self { lines, reader, slots, sketch, screen, tiny, pairs, buckets, .. } = self;
+        if Tiny::suits(sketch, rows.len) && limits.monotonic.is_empty() {
+            return tiny.decide(lines, slots, sketch, screen, judge);
+        }
+        pairs.begin(lines.len() + 1, rows.len)?;
+        vectorized!(rows.level, list_whole(pairs, lines, slots, rows, limits));
         if rows.len > pairs::FEW_ROWS || !limits.monotonic.is_empty() {
             buckets.begin();
             for line in lines.iter().filter(|line| !is_listed_whole(line, rows, limits)) {
@@ -289,28 +313,6 @@ impl LineSearch {
             (None, None) => {}
         }
         Ok(())
-    }
-
-    /// Extra trees: one random cut of each line.
-    fn random_cuts<C: Criterion>(
-        &mut self,
-        columns: &Columns,
-        draw: &mut FeatureDraw,
-        judge: &mut Judge<C>,
-        pulse: &Pulse,
-    ) -> Result<()> {
-        let (Self { reader, slots, drawn, .. }, rows) = (self, judge.rows);
-        loop {
-            let slot = slots.vacant([judge.slot_held(), None])?;
-            let Some(line) = reader.next_line(columns, rows, draw, slot, slots) else { return Ok(()) };
-            let (threshold, cut, missing_left) =
-                reader.draw_cut(columns, &line, slots, rows.len, draw.random());
-            let line = if missing_left { reader.send_missing_left(rows, line, slot, slots) } else { line };
-            if judge.try_drawn(&line, reader.source(&line, slots), cut) {
-                *drawn = threshold;
-            }
-            pulse.tick(rows.len)?;
-        }
     }
 }
 

@@ -152,19 +152,11 @@ fn tally<S: Simd>(
         let low = &sketch.channels[channel];
         let (mut numbers, mut rows) = (sketch.column(low), low.rows.clone());
         let shift = sketch.packing.filter(|_| channel + 1 < packed);
-        if let Some(shift) = shift {
-            let (high, mut row) = (&sketch.channels[channel + 1], lane_numbers(simd));
-            for ((lows, highs), words) in vectors(numbers, len)
-                .iter()
-                .zip(vectors(sketch.column(high), len))
-                .zip(vectors_mut(words, len))
-            {
-                let lows = only(row.simd_lt(low.rows.end as i32), ints(simd, lows));
-                (lows + only(row.simd_ge(high.rows.start as i32), ints(simd, highs) << shift))
-                    .store_array(words);
-                row += LANES as i32;
+        if shift.is_some() {
+            for (index, words) in vectors_mut(words, len).iter_mut().enumerate() {
+                sketch.words(simd, channel, index * LANES).store_array(words);
             }
-            (numbers, rows.end) = (&words[..], high.rows.end);
+            (numbers, rows.end) = (&words[..], sketch.channels[channel + 1].rows.end);
         }
 
         // An unpacked channel also writes to the next plane, which is filled after it.

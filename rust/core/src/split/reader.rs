@@ -5,15 +5,13 @@ use super::line::{Line, Missing, Slots, Source};
 
 use super::sparse::SparseReader;
 use crate::Result;
-use crate::data::{RankRows, Ranks, Route, Rows, Scale, Table, Threshold};
-use crate::random::Xorshift;
+use crate::data::{RankRows, Ranks, Route, Rows, Scale, Table};
+
 use crate::simd::*;
 use crate::sort::Keyed;
 
 /// A sparse feature is read densely once one row in this many is not zero.
 const DENSE_ENOUGH: usize = 16;
-/// Up to this many rows, a random threshold is compared with each of them instead of searched for.
-const FEW_ROWS: usize = 16;
 
 /// One tree's own ranks for the levels of a categorical feature.
 pub(crate) struct Reordered {
@@ -32,11 +30,15 @@ pub(crate) struct Columns<'a> {
     reordered: Vec<Reordered>,
     /// Whether any of them merges levels.
     merges: bool,
+    /// For each feature up to the last reordered one: its place in `reordered` plus one, or zero.
+    places: Vec<u32>,
 }
 
 impl<'a> Columns<'a> {
     pub fn new(table: &'a Table, reordered: Vec<Reordered>) -> Self {
-        Self { table, merges: reordered.iter().any(|reordered| reordered.merges), reordered }
+        let mut places = vec![0; reordered.last().map_or(0, |last| last.feature as usize + 1)];
+        reordered.iter().zip(1..).for_each(|(reordered, place)| places[reordered.feature as usize] = place);
+        Self { table, places, merges: reordered.iter().any(|reordered| reordered.merges), reordered }
     }
 
     #[inline]
@@ -46,11 +48,7 @@ impl<'a> Columns<'a> {
 
     #[inline(always)]
     fn reordered(&self, feature: u32) -> Option<&Reordered> {
-        if self.reordered.is_empty() {
-            return None;
-        }
-        let index = self.reordered.binary_search_by_key(&feature, |reordered| reordered.feature);
-        index.ok().map(|index| &self.reordered[index])
+        self.reordered.get((*self.places.get(feature as usize)? as usize).wrapping_sub(1))
     }
 
     #[inline]
@@ -66,10 +64,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, columns: &Columns, rows: &Rows, wanted: usize) -> Result<()> {
         match &columns.table.ranks {
-            Ranks::Dense(dense) => dense.route(rows, &mut self.route),
+            Ranks::Dense(dense) => dense.route(rows, wanted, &mut self.route),
             Ranks::Sparse(sparse) => self.sparse.begin(sparse, rows, columns.table.rows(), wanted),
         }
     }
@@ -117,7 +115,7 @@ impl Reader {
             let (low, high) = match &columns.table.ranks {
                 Ranks::Dense(dense) => dense.gather(simd, &self.route, feature as usize, ranks),
                 Ranks::Sparse(sparse) if !self.sparse.collect(sparse, rows, feature) => (0, 0),
-                Ranks::Sparse(_) if rows.len > FEW_ROWS && self.sparse.found * DENSE_ENOUGH < rows.len => {
+                Ranks::Sparse(_) if self.sparse.found * DENSE_ENOUGH < rows.len => {
                     draw.record(true);
                     return Some(self.sparse.line(line, columns.scale(feature).missing_rank()));
                 }
@@ -140,11 +138,16 @@ impl Reader {
         }
     }
 
+    /// The same, if their ranks are also final as they are: none is missing or reordered.
+    #[inline(always)]
+    pub fn plain_rows<'a>(&'a self, columns: &'a Columns) -> Option<RankRows<'a>> {
+        self.rank_rows(columns).filter(|rows| columns.reordered.is_empty() && !rows.table_has_missing())
+    }
+
     /// Reads the first `most` lines and their twins into a slot each, and finishes the draws.
     #[inline(always)]
-    pub fn read_lines<S: Simd>(
+    pub fn read_lines(
         &mut self,
-        simd: S,
         (columns, rows): (&Columns, &Rows),
         draw: &mut FeatureDraw,
         most: usize,
@@ -152,38 +155,18 @@ impl Reader {
         lines: &mut Vec<Line>,
     ) {
         lines.clear();
-        let keep = |line: Line, slots: &mut Slots, lines: &mut Vec<Line>| {
-            lines.push(line);
-            if line.has_twin() {
-                lines.push(dense_twin(rows, line, line.slot + 1, slots));
+        if let Some(table) = self.rank_rows(columns) {
+            let features = draw.all(|feature, _| table.varies(feature as usize));
+            let features = &features[features.len().saturating_sub(most)..];
+            return vectorized!(rows.level, read_features(&table, (columns, rows), features, slots, lines));
+        }
+        while let Some(mut line) = self.next_line(columns, rows, draw, lines.len() as u32, slots) {
+            if !line.is_dense() {
+                line.slot = lines.len() as u32;
+                self.spell_out(columns, rows, &line, slots);
             }
-        };
-        let Some(rank_rows) = self.rank_rows(columns) else {
-            while let Some(mut line) = self.next_line(columns, rows, draw, lines.len() as u32, slots) {
-                if !line.is_dense() {
-                    line.slot = lines.len() as u32;
-                    self.spell_out(columns, rows, &line, slots);
-                }
-                if lines.len() < most {
-                    keep(line, slots, lines);
-                }
-            }
-            return;
-        };
-        let features = draw.all(
-            #[inline(always)]
-            |feature| rank_rows.varies(feature as usize),
-        );
-        let is_plain = rows.len <= LANES && columns.reordered.is_empty();
-        for (&feature, place) in features.iter().rev().take(most).zip(0..) {
-            let line = Line::new(feature, place, lines.len() as u32);
-            let (ranks, highest) = (slots.get_mut(line.slot), rank_rows.highest(feature as usize));
-            if is_plain && highest < columns.table.scales[feature as usize].missing_rank() {
-                rank_rows.first_vector(simd, feature as usize).store_slice(&mut ranks[..LANES]);
-                lines.push(Line { high: highest, ..line });
-            } else {
-                let (low, high) = rank_rows.gather(simd, feature as usize, ranks);
-                keep(finish(simd, columns, Line { low, high, ..line }, ranks, rows.len), slots, lines);
+            if line.order < 2 * most as u32 {
+                keep(rows, line, slots, lines);
             }
         }
     }
@@ -211,23 +194,6 @@ impl Reader {
         }
     }
 
-    /// A random threshold for the line just read, its cut, and whether missing values go left.
-    #[inline]
-    pub fn draw_cut(
-        &self,
-        columns: &Columns,
-        line: &Line,
-        slots: &Slots,
-        len: usize,
-        random: &mut Xorshift,
-    ) -> (Threshold, i32, bool) {
-        let has_missing = line.missing == Missing::Right;
-        let present = (len <= FEW_ROWS && !has_missing && line.is_dense()).then(|| &slots.of(line)[..len]);
-        let (threshold, cut) =
-            columns.scale(line.feature).draw(line.low, line.high - i32::from(has_missing), present, random);
-        (threshold, cut, has_missing && random.below(2) == 1)
-    }
-
     /// Writes every rank of a line that was read as sparse to the slot that it has since been given.
     pub fn spell_out(&mut self, columns: &Columns, rows: &Rows, line: &Line, slots: &mut Slots) {
         let slot = line.slot;
@@ -242,6 +208,46 @@ impl Reader {
                 replace(slots.get_mut(slot), rows.len, columns.scale(line.feature).missing_rank(), rank)
             );
         }
+    }
+}
+
+/// Reads features that vary, last to first.
+#[simd]
+fn read_features<S: Simd>(
+    simd: S,
+    table: &RankRows,
+    node: (&Columns, &Rows),
+    features: &[u32],
+    slots: &mut Slots,
+    lines: &mut Vec<Line>,
+) {
+    let ((columns, rows), table) = (node, *table);
+    let features = features.iter().rev().enumerate().map(|(place, &feature)| (feature, place as u32));
+    if rows.len <= LANES && columns.reordered.is_empty() && !table.table_has_missing() {
+        // All of a vector's cuts are tallied anyway, so its range is not worth finding.
+        for ((feature, _), ranks) in features.clone().zip(slots.get_mut(0).as_chunks_mut().0) {
+            table.first_vector(simd, feature as usize).store_array(ranks);
+        }
+        return lines.extend(features.map(|(feature, place)| Line {
+            high: table.highest(feature as usize),
+            ..Line::new(feature, place, place)
+        }));
+    }
+    for (feature, place) in features {
+        let line = Line::new(feature, place, lines.len() as u32);
+        let ranks = slots.get_mut(line.slot);
+        let (low, high) = table.gather(simd, feature as usize, ranks);
+        keep(rows, finish(simd, columns, Line { low, high, ..line }, ranks, rows.len), slots, lines);
+    }
+}
+
+#[inline(always)]
+fn keep(rows: &Rows, line: Line, slots: &mut Slots, lines: &mut Vec<Line>) {
+    // Growing first keeps the line in registers.
+    lines.reserve(2);
+    lines.push(line);
+    if line.has_twin() {
+        lines.push(dense_twin(rows, line, line.slot + 1, slots));
     }
 }
 

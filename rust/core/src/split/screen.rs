@@ -103,8 +103,13 @@ impl Screen {
         self.min_weight = if limits.min_weight > 1.0 { limits.min_weight.ceil() as i32 } else { 1 };
     }
 
+    #[inline(always)]
+    fn allows<S: Simd>(&self, weights: Ints<S>, sketch: &Sketch) -> Mask<S> {
+        weights.simd_ge(self.min_weight) & weights.simd_le(sketch.weight - self.min_weight)
+    }
+
     /// Scores the first `cuts` tallies. With `bound`, they close buckets that hide further cuts.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, level: Level, sketch: &Sketch, cuts: usize, bound: bool) -> Result<Verdict> {
         lengthen(&mut self.gains, padded(cuts))?;
         lengthen(&mut self.weights, padded(cuts))?;
@@ -217,8 +222,7 @@ impl Formula for Squared {
         let mut squares = Floats::splat(simd, 0.0);
         for channel in planes.scored() {
             let sums = planes.at(simd, channel, cuts.first, 0);
-            let deviation = to_floats(sums) * right
-                - to_floats(Ints::splat(simd, planes.channels[channel].total) - sums) * left;
+            let deviation = deviation(sums, planes.channels[channel].total, (left, right));
             squares = deviation.mul_add(deviation, squares);
         }
         let least_balance = unit / 2.0;
@@ -241,6 +245,25 @@ impl Formula for Squared {
         let balance = ((left_before + out) * (right_before - out)).min((left - back) * (right + back));
         (gains, (peak * peak * 1.0001 / balance.max(least_balance)).max(gains).max(gains_before))
     }
+}
+
+/// The squared gains of cuts whose tally is one word of two channels.
+#[inline(always)]
+pub(super) fn two_channel_gains<S: Simd>(words: Ints<S>, sketch: &Sketch, screen: &Screen) -> Floats<S> {
+    let (shift, unit) = (sketch.packing.unwrap_or(0), (sketch.weight as f32).recip());
+    let (lows, highs) = (words & ((1 << shift) - 1), words >> shift);
+    let weights = lows + (highs & -i32::from(sketch.runs > 1));
+    let (left, right) = shares(weights, sketch.weight, unit);
+    let deviation = deviation(highs, sketch.channels[1].total, (left, right));
+    screen
+        .allows(weights, sketch)
+        .select(deviation * deviation / (left * right), Floats::splat(words.simd, BARRED))
+}
+
+/// How far the sums are from the left side's share of the total, in a form that rounds little near either end.
+#[inline(always)]
+fn deviation<S: Simd>(sums: Ints<S>, total: i32, (left, right): (Floats<S>, Floats<S>)) -> Floats<S> {
+    to_floats(sums) * right - to_floats(Ints::splat(sums.simd, total) - sums) * left
 }
 
 /// `sums` and the rest of `total`, each times `unit`. The rest is taken before rounding.

@@ -57,10 +57,20 @@ impl Split {
     /// `fine`: one between neighbours that `f32` cannot separate.
     #[inline]
     pub fn new(column: usize, threshold: f64, fine: bool, missing_right: bool, children: [Link; 2]) -> Self {
-        let nearest = threshold as f32;
-        let rounded = if !fine && f64::from(nearest) > threshold { nearest.next_down() } else { nearest };
+        let rounded = if fine { threshold as f32 } else { Self::rounded_down(threshold) };
         let flags = u32::from(fine) * Self::FINE + u32::from(missing_right) * Self::MISSING_RIGHT;
         Self { children, rounded, packed: (column as u32) << 2 | flags }
+    }
+
+    /// The highest `f32` that does not exceed a threshold.
+    #[inline(always)]
+    pub(crate) fn rounded_down(threshold: f64) -> f32 {
+        let nearest = threshold as f32;
+        // One step down is one less in the bits of a positive number, and one more in a negative one's.
+        let step = if nearest.is_sign_negative() { 1 } else { -1 };
+        f32::from_bits(
+            nearest.to_bits().wrapping_add_signed(step * i32::from(f64::from(nearest) > threshold)),
+        )
     }
 
     #[inline]
