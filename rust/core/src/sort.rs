@@ -50,12 +50,13 @@ impl Sorter {
         for pass in 0..passes {
             self.starts.clear();
             self.starts.resize(1 << digit_bits, 0);
-            from.iter().for_each(|entry| self.starts[digit(entry, pass)] += 1);
-            self.starts.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
+            let starts = &mut self.starts[..];
+            from.iter().for_each(|entry| starts[digit(entry, pass)] += 1);
+            starts.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
             for entry in from.iter() {
-                let slot = &mut self.starts[digit(entry, pass)];
-                to[*slot as usize] = *entry;
-                *slot += 1;
+                let slot = &mut starts[digit(entry, pass)];
+                let place = *slot;
+                (to[place as usize], *slot) = (*entry, place + 1);
             }
             (from, to) = (to, from);
         }

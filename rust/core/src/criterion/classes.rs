@@ -239,16 +239,38 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
 #[simd]
 fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) -> f64 {
     let indices = rows.classes(0);
+    let mut push = |run: Range<usize>, total| {
+        classes.push(Class { index: indices[run.start] as usize, total, left: 0.0, run })
+    };
     let (mut start, mut weight) = (0, 0.0);
+    let (first, last, zeros) = (indices[0], indices[rows.len - 1], Ints::splat(simd, 0));
+    if let Some(counts) = rows.counts.filter(|_| last - first <= 1) {
+        // One class, or two neighbours, need no search for where a run ends.
+        let (mut row, mut totals, mut firsts, mut first_rows) = (lane_numbers(simd), zeros, zeros, zeros);
+        for (indices, counts) in vectors(indices, rows.len).iter().zip(vectors(counts, rows.len)) {
+            let (indices, live) = (ints(simd, indices), row.simd_lt(rows.len as i32).to_vector());
+            let (is_first, counts) = (indices.simd_eq(first).to_vector() & live, ints(simd, counts) & live);
+            (totals, firsts, first_rows) =
+                (totals + counts, firsts + (counts & is_first), first_rows - is_first);
+
+            row += LANES as i32;
+        }
+        (start, weight) = (first_rows.reduce_sum() as usize, firsts.reduce_sum().into());
+        push(0..start, weight);
+        if start < rows.len {
+            let total = f64::from(totals.reduce_sum());
+            push(start..rows.len, total - weight);
+            return total;
+        }
+    }
     while start < rows.len {
         let (index, mut end, mut counted) = (indices[start], start, Ints::splat(simd, 0));
         loop {
             let same = ints(simd, &indices[end..]).simd_eq(index) & first_lanes(simd, rows.len - end);
-            if let Some(counts) = rows.counts {
-                counted += only(same, ints(simd, &counts[end..]));
-            }
-            if !same.all_true() {
-                end += same.to_bitmask().count_ones() as usize;
+            counted += only(same, ints(simd, &rows.counts.unwrap_or(indices)[end..]));
+            let matching = same.to_bitmask();
+            if matching != (1 << LANES) - 1 {
+                end += matching.count_ones() as usize;
                 break;
             }
             end += LANES;
@@ -262,7 +284,7 @@ fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) -> f64 {
                 |_| Mask::splat(simd, true),
             ),
         };
-        classes.push(Class { index: index as usize, total, left: 0.0, run: start..end });
+        push(start..end, total);
         (start, weight) = (end, weight + total);
     }
     weight

@@ -157,8 +157,10 @@ impl<D: Deviance> Criterion for TargetSums<D> {
         if !self.node.is_pure {
             let outputs = rows.outputs();
             self.left.resize(outputs, 0.0);
-            self.impurity = (0..outputs).map(|output| D::impurity(&self.node, rows, output)).sum::<f64>()
-                / outputs as f64;
+            self.impurity = (0..outputs).map(|output| D::impurity(&self.node, rows, output)).sum();
+            if outputs > 1 {
+                self.impurity /= outputs as f64;
+            }
         }
         Ok(())
     }

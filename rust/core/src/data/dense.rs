@@ -1,4 +1,4 @@
-//! The ranks of a dense matrix, in one, two or four bytes each, and the gather that reads them.
+//! The ranks of a dense matrix, in one to four bytes each, and the gather that reads them.
 //!
 //! Gathering is the largest cost of growth, so the ranks are kept twice. A large node reads a column from
 //! end to end. A small node would fetch a cache line for every rank that way; it reads the row-major
@@ -120,6 +120,7 @@ impl DenseRanks {
                     let spread = match column.width {
                         1 => Column::spread::<1>,
                         2 => Column::spread::<2>,
+                        3 => Column::spread::<3>,
                         _ => Column::spread::<4>,
                     };
                     spread(column, index * TRANSPOSE_ROWS, block, self.row_bytes, field.offset as usize);
@@ -172,6 +173,7 @@ impl DenseRanks {
         match width {
             1 => gather::<S, 1>(simd, bytes, steps, mask, ranks),
             2 => gather::<S, 2>(simd, bytes, steps, mask, ranks),
+            3 => gather::<S, 3>(simd, bytes, steps, mask, ranks),
             _ => gather::<S, 4>(simd, bytes, steps, mask, ranks),
         }
     }
@@ -251,6 +253,7 @@ impl Column {
         match ranks.iter().fold(0, |highest, &rank| highest.max(rank as i32)) {
             highest @ ..=0xFF => narrow::<1>(ranks, highest),
             highest @ 0x100..=0xFFFF => narrow::<2>(ranks, highest),
+            highest @ 0x1_0000..=0xFF_FFFF => narrow::<3>(ranks, highest),
             highest => narrow::<4>(ranks, highest),
         }
     }

@@ -16,6 +16,8 @@ use crate::{Runner, Shape, Tree, ensure};
 #[derive(Clone, Debug)]
 pub struct Forest {
     trees: Vec<Arc<Tree>>,
+    most_orders: usize,
+    has_fine_splits: bool,
 }
 
 impl Forest {
@@ -25,7 +27,8 @@ impl Forest {
             trees.iter().all(|tree| tree.shape() == trees[0].shape()),
             "the trees differ in their features, outputs or classes"
         );
-        Ok(Self { trees })
+        let most_orders = trees.iter().map(|tree| tree.parts().orders.len()).fold(0, usize::max);
+        Ok(Self { most_orders, has_fine_splits: trees.iter().any(|tree| tree.has_fine_splits()), trees })
     }
 
     pub fn trees(&self) -> &[Arc<Tree>] {
@@ -34,6 +37,15 @@ impl Forest {
 
     pub fn shape(&self) -> &Arc<Shape> {
         self.trees[0].shape()
+    }
+
+    /// The most features that one tree reorders.
+    pub(crate) fn most_orders(&self) -> usize {
+        self.most_orders
+    }
+
+    pub(crate) fn has_fine_splits(&self) -> bool {
+        self.has_fine_splits
     }
 
     pub fn select(&self, trees: Range<usize>) -> Result<Self> {

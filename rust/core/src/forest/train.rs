@@ -246,12 +246,17 @@ impl Workshop {
             }
         } else {
             lengthen(&mut self.counts, all)?;
+            let (counts, rows, weights) = (
+                &mut self.counts[..all],
+                &mut self.rows[..=size.min(all)],
+                &mut self.weights[..=size.min(all)],
+            );
             prepared
                 .bags
-                .draw(tree, pulse, |rows| rows.iter().for_each(|&row| self.counts[row as usize] += 1))?;
+                .draw(tree, pulse, |drawn| drawn.iter().for_each(|&row| counts[row as usize] += 1))?;
             for &row in &prepared.order {
-                let count = std::mem::take(&mut self.counts[row as usize]);
-                (self.rows[len], self.weights[len]) = (row, count.into());
+                let count = std::mem::take(&mut counts[row as usize]);
+                (rows[len], weights[len]) = (row, count.into());
                 len += usize::from(count > 0);
             }
         }

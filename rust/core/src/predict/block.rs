@@ -6,60 +6,71 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{ArrayView2, s};
+use ndarray::ArrayView2;
 
-use super::descent::{Cells, Descent, TOGETHER};
+use super::descent::{Cells, Descent, Grid, PLAIN, TOGETHER};
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
 use crate::run::Pulse;
-use crate::tree::Link;
+use crate::tree::{Link, Split};
 use crate::{Error, Forest, Matrix, Tree, ensure};
 
 /// With fewer rows than this, one tree does not give enough independent walks.
-const FEW_ROWS: usize = 12;
-
-#[derive(Clone, Copy, Default)]
-struct Walk {
-    tree: u8,
-    row: u8,
-    at: Link,
-}
+const FEW_ROWS: usize = 20;
 
 /// Some rows of a matrix, rounded to `f32`. One thread reuses one block for one matrix and forest.
 #[derive(Default)]
 pub struct Block {
+    /// Which rows: a range of the matrix, or of `picked` if there are any.
     rows: Range<usize>,
-    /// Rows x stride: the features, then room for a tree's reordered levels.
+    picked: Vec<u32>,
+    /// The features, then room for a tree's reordered levels. Sparse rows are wide and mostly follow the same
+    /// path, so they lie by column.
     values: Vec<f32>,
-    stride: usize,
+    grid: Grid,
     /// Of a sparse matrix: the cells that are not zero.
     written: Vec<usize>,
     has_missing: bool,
+    /// Whether every split of the forest just compares a feature.
+    is_plain: bool,
     descent: Option<Box<Descent>>,
     leaves: Vec<Link>,
 }
 
 impl Block {
     pub fn load(&mut self, forest: &Forest, matrix: &Matrix, rows: Range<usize>) -> Result<()> {
+        self.picked.clear();
+        self.rows = rows;
+        self.fill(forest, matrix)
+    }
+
+    pub(crate) fn load_picked(&mut self, forest: &Forest, matrix: &Matrix, rows: &[u32]) -> Result<()> {
+        rows.clone_into(&mut self.picked);
+        self.rows = 0..rows.len();
+        self.fill(forest, matrix)
+    }
+
+    fn fill(&mut self, forest: &Forest, matrix: &Matrix) -> Result<()> {
         let features = forest.shape().features;
         ensure!(
             matrix.columns() == features,
             "X has {} features, but the model expects {features}",
             matrix.columns()
         );
-        if self.stride == 0 {
-            self.stride =
-                features + forest.trees().iter().map(|tree| tree.parts().orders.len()).max().unwrap_or(0);
-        }
-        lengthen(&mut self.values, rows.len() * self.stride)?;
-        self.rows = rows.clone();
-        self.has_missing = with_dense!(matrix, view => self.copy(&view.slice(s![rows, ..])), sparse => {
+        self.grid =
+            Grid::new(self.len(), features + forest.most_orders(), matches!(matrix, Matrix::Sparse(_)));
+        self.is_plain = forest.most_orders() == 0 && !forest.has_fine_splits();
+        lengthen(&mut self.values, self.grid.len())?;
+        self.has_missing = with_dense!(matrix, view => self.copy(view), sparse => {
             self.written.drain(..).for_each(|cell| self.values[cell] = 0.0);
-            for (offset, row) in rows.enumerate() {
-                let span = sparse.span(row)?;
+            if forest.most_orders() > 0 {
+                self.values.fill(0.0);
+            }
+            for offset in 0..self.len() {
+                let span = sparse.span(source(&self.rows, &self.picked, offset))?;
                 self.written.try_reserve(span.len())?;
                 for entry in span {
-                    let cell = offset * self.stride + sparse.index(entry, features)?;
+                    let cell = self.grid.cell(offset, sparse.index(entry, features)?);
                     self.values[cell] = sparse.data[entry] as f32;
                     self.written.push(cell);
                 }
@@ -71,27 +82,30 @@ impl Block {
 
     /// Returns whether any value is missing.
     fn copy<T: Element>(&mut self, view: &ArrayView2<T>) -> bool {
-        let mut has_missing = false;
-        for (row, values) in view.rows().into_iter().zip(self.values.chunks_exact_mut(self.stride)) {
-            let values = &mut values[..row.len()];
+        let values = &mut self.values[..self.grid.len()];
+        for (offset, values) in values.chunks_exact_mut(self.grid.columns).enumerate() {
+            let row = view.row(source(&self.rows, &self.picked, offset));
             match row.as_slice() {
                 Some(row) => values.iter_mut().zip(row).for_each(|(value, given)| *value = given.to_f32()),
                 None => values.iter_mut().zip(row).for_each(|(value, given)| *value = given.to_f32()),
             }
-            has_missing |= values.iter().fold(false, |any, value| any | value.is_nan());
         }
-        has_missing
+        values.iter().fold(false, |any, value| any | value.is_nan())
     }
 
-    /// The rows of the matrix that are loaded.
+    /// The range of the matrix that is loaded.
     pub fn rows(&self) -> Range<usize> {
         self.rows.clone()
     }
 
-    /// The rounded features of one row of the block.
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A rounded feature of one row of the block.
     #[inline]
-    pub fn row(&self, offset: usize) -> &[f32] {
-        &self.values[offset * self.stride..][..self.stride]
+    pub fn value(&self, offset: usize, feature: usize) -> f32 {
+        self.values[self.grid.cell(offset, feature)]
     }
 
     /// Calls `visit(tree index, leaf of each row)` for the trees in order.
@@ -102,8 +116,8 @@ impl Block {
         pulse: &Pulse,
         mut visit: impl FnMut(usize, &[Link]),
     ) -> Result<()> {
-        let len = self.rows.len();
-        let together = if len < FEW_ROWS { TOGETHER / len.max(1) } else { 1 };
+        let len = self.len().max(1);
+        let together = if len < FEW_ROWS { TOGETHER / len } else { 1 };
         for (group, trees) in trees.chunks(together).enumerate() {
             let leaves = if len < FEW_ROWS {
                 self.walk_trees(trees, matrix)?
@@ -111,7 +125,7 @@ impl Block {
                 self.walk(&trees[0], matrix, |_| true)?
             };
             leaves
-                .chunks(len.max(1))
+                .chunks_exact(len)
                 .enumerate()
                 .for_each(|(index, leaves)| visit(group * together + index, leaves));
             pulse.tick(leaves.len() * trees[0].depth())?;
@@ -121,60 +135,125 @@ impl Block {
 
     /// The leaf of each row of the block for whose row in the matrix `wanted` holds. The rest is stale.
     pub fn walk(&mut self, tree: &Tree, matrix: &Matrix, wanted: impl Fn(usize) -> bool) -> Result<&[Link]> {
-        let (len, stride, parts) = (self.rows.len(), self.stride, tree.parts());
-        lengthen(&mut self.leaves, len)?;
+        let (len, start, mut leaves) = (self.len(), self.rows.start, std::mem::take(&mut self.leaves));
+        lengthen(&mut leaves, len)?;
         if tree.root().is_leaf() {
-            self.leaves[..len].fill(tree.root());
-            return Ok(&self.leaves[..len]);
+            leaves[..len].fill(tree.root());
         }
-        let mut careful = self.has_missing || tree.has_fine_splits();
-        for (order, column) in parts.orders.iter().zip(tree.shape().features..) {
-            for row in self.values.chunks_exact_mut(stride).take(len) {
-                row[column] = order.place(row[order.feature as usize]);
-                careful |= row[column].is_nan();
+        self.descend(tree, matrix, |descent, cells| {
+            for first in (0..len).step_by(TOGETHER) {
+                descent.going.len = (first..len.min(first + TOGETHER)).fold(0, |count, row| {
+                    descent.going.keys[count] = row as i32;
+                    count + usize::from(wanted(start + row))
+                });
+                descent.going.links[..descent.going.len].fill(0);
+                descent.run::<PLAIN>(cells);
+                descent.arrived.iter().for_each(|(row, leaf)| leaves[row] = leaf);
             }
-        }
-        let cells = Cells::new(&self.values, len, stride, tree)
-            .ok_or_else(|| Error::Invalid("the block does not suit the tree".into()))?;
-        let (descent, start) = (self.descent.get_or_insert_default(), self.rows.start);
-        let in_full =
-            |row: usize, split: usize| matrix.get(start + row, tree.feature(split)) > parts.thresholds[split];
-        for first in (0..len).step_by(TOGETHER) {
-            let mut count = 0;
-            for row in first..len.min(first + TOGETHER) {
-                descent.rows[count] = row as i32;
-                count += usize::from(wanted(start + row));
-            }
-            descent.run(&cells, count, careful.then_some(&in_full), &mut self.leaves);
-        }
+            Ok(())
+        })?;
+        self.leaves = leaves;
         Ok(&self.leaves[..len])
     }
 
-    /// Trees x rows: the leaves of a few rows in many trees, which advance a level at a time.
-    fn walk_trees(&mut self, trees: &[Arc<Tree>], matrix: &Matrix) -> Result<&[Link]> {
-        let (len, mut walks, mut count) = (self.rows.len(), [Walk::default(); TOGETHER + 1], 0);
-        lengthen(&mut self.leaves, trees.len() * len)?;
-        for (index, tree) in trees.iter().enumerate() {
+    /// Readies the block for a tree and calls `walk`, unless the tree has no split.
+    #[inline]
+    pub(super) fn descend(
+        &mut self,
+        tree: &Tree,
+        matrix: &Matrix,
+        walk: impl FnOnce(&mut Descent, &Cells) -> Result<()>,
+    ) -> Result<()> {
+        if tree.root().is_leaf() {
+            return Ok(());
+        }
+        let (len, mut careful) = (self.len(), self.has_missing || tree.has_fine_splits());
+        for (order, column) in tree.parts().orders.iter().zip(tree.shape().features..self.grid.columns) {
+            let (values, grid) = (&mut self.values[..], self.grid);
             for row in 0..len {
-                self.leaves[index * len + row] = tree.root();
-                walks[count] = Walk { tree: index as u8, row: row as u8, at: tree.root() };
-                count += usize::from(!tree.root().is_leaf());
+                let place = order.place(values[grid.cell(row, order.feature as usize)]);
+                (values[grid.cell(row, column)], careful) = (place, careful | place.is_nan());
             }
         }
-        while count > 0 {
-            for index in 0..std::mem::take(&mut count) {
-                let (walk, split) = (walks[index], walks[index].at.index());
-                let (tree, row) = (&trees[usize::from(walk.tree)], usize::from(walk.row));
-                let feature = tree.feature(split);
-                let right = tree.rounded_goes_right(split, self.values[row * self.stride + feature], || {
-                    matrix.get(self.rows.start + row, feature)
-                });
-                let at = tree.parts().splits[split].children[usize::from(right)];
-                self.leaves[usize::from(walk.tree) * len + row] = at;
-                walks[count] = Walk { at, ..walk };
-                count += usize::from(!at.is_leaf());
-            }
-        }
-        Ok(&self.leaves[..trees.len() * len])
+        let in_full = |row: usize, split: usize| {
+            matrix.get(source(&self.rows, &self.picked, row), tree.feature(split))
+                > tree.parts().thresholds[split]
+        };
+        let cells = Cells::new(&self.values, self.grid, tree, careful.then_some(&in_full));
+        walk(
+            self.descent.get_or_insert_default(),
+            &cells.ok_or_else(|| Error::Invalid("the block does not suit the tree".into()))?,
+        )
     }
+
+    /// Trees x rows: the leaves of a few rows in many trees.
+    fn walk_trees(&mut self, trees: &[Arc<Tree>], matrix: &Matrix) -> Result<&[Link]> {
+        let (len, grid, values) = (self.len(), self.grid, &self.values[..]);
+        lengthen(&mut self.leaves, trees.len() * len)?;
+        let leaves = &mut self.leaves[..trees.len() * len];
+        if self.is_plain && !self.has_missing {
+            interleave(trees, len, leaves, |walk, split| {
+                split.is_exceeded_by(values[grid.cell(walk.row.into(), split.column())])
+            });
+        } else {
+            interleave(trees, len, leaves, |walk, _| {
+                let (tree, index) = (&trees[usize::from(walk.tree)], walk.at.index());
+                let feature = tree.feature(index);
+                let in_full = || matrix.get(source(&self.rows, &self.picked, walk.row.into()), feature);
+                tree.rounded_goes_right(index, values[grid.cell(walk.row.into(), feature)], in_full)
+            });
+        }
+        Ok(leaves)
+    }
+}
+
+/// The matrix's row for a row of a block.
+#[inline]
+fn source(rows: &Range<usize>, picked: &[u32], offset: usize) -> usize {
+    picked.get(offset).map_or(rows.start + offset, |&row| row as usize)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Walk<'a> {
+    splits: &'a [Split],
+    at: Link,
+    row: u8,
+    tree: u8,
+}
+
+/// Takes every row down every tree, a level at a time, dropping walks that arrive without a branch.
+#[inline(always)]
+fn interleave(
+    trees: &[Arc<Tree>],
+    rows: usize,
+    leaves: &mut [Link],
+    goes_right: impl Fn(&Walk, &Split) -> bool,
+) {
+    let (mut walks, mut going, mut count) = (Vec::with_capacity(leaves.len()), [0u8; TOGETHER], 0);
+    for (index, tree) in trees.iter().enumerate() {
+        for row in 0..rows {
+            let place = walks.len() as u8;
+            walks.push(Walk {
+                splits: &tree.parts().splits,
+                at: tree.root(),
+                row: row as u8,
+                tree: index as u8,
+            });
+            going[count % TOGETHER] = place;
+            count += usize::from(!tree.root().is_leaf());
+        }
+    }
+    while count > 0 {
+        for &place in &going[..count] {
+            let walk = &mut walks[usize::from(place)];
+            let split = &walk.splits[walk.at.index()];
+            walk.at = split.children[usize::from(goes_right(walk, split))];
+        }
+        // A pass of its own: a store whose address waits for a step would hold up the next step's loads.
+        for index in 0..std::mem::take(&mut count).min(TOGETHER) {
+            going[count % TOGETHER] = going[index];
+            count += usize::from(!walks[usize::from(going[index])].at.is_leaf());
+        }
+    }
+    leaves.iter_mut().zip(walks).for_each(|(leaf, walk)| *leaf = walk.at);
 }

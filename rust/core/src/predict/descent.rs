@@ -1,138 +1,228 @@
 //! Takes many rows down one tree, eight to a vector.
 //!
 //! One step of one row waits for two loads that depend on each other: its split, then its value. So all
-//! rows take a step together, in two passes that each have only independent loads. Rows that reach a leaf
+//! rows take a step together, in passes that each have only independent loads. Rows that reach a leaf
 //! are packed away without a branch, so a few deep paths do not hold up the rest.
 
 use crate::Tree;
 use crate::simd::*;
 use crate::tree::{Link, Splits};
 
-/// How many rows descend together: their values should stay in the first cache.
+/// How many walks descend together: their values should stay in the first cache.
 pub(super) const TOGETHER: usize = 256;
 const VECTORS: usize = TOGETHER / LANES;
 
-/// Rows x stride values, of which a tree reads no column past `stride`.
+/// A walk's *key* is its row.
+pub(super) const PLAIN: u8 = 0;
+/// Keys are rows above [`Cells::column_bits`]. Notes each split that the next row leaves by the other side.
+pub(super) const FORKING: u8 = 1;
+/// Keys are a row above a column, which is read from the next row.
+pub(super) const LENDING: u8 = 2;
+
+/// How a block lays out its values.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Grid {
+    pub rows: usize,
+    pub columns: usize,
+    row_step: usize,
+    column_step: usize,
+}
+
+impl Grid {
+    pub fn new(rows: usize, columns: usize, by_column: bool) -> Self {
+        let (row_step, column_step) = if by_column { (1, rows) } else { (columns, 1) };
+        Self { rows, columns, row_step, column_step }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows * self.columns
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, row: usize, column: usize) -> usize {
+        row * self.row_step + column * self.column_step
+    }
+}
+
+/// A block's values, and a tree that reads only their columns.
 pub(super) struct Cells<'a> {
     values: &'a [f32],
-    stride: usize,
-    rows: usize,
+    grid: Grid,
     tree: &'a Tree,
+    /// Settles a fine split for a row. Without it there must be none, and no missing value.
+    in_full: Option<&'a dyn Fn(usize, usize) -> bool>,
 }
 
 impl<'a> Cells<'a> {
     /// Nothing unless the tree has splits, all of which read within a row.
-    pub fn new(values: &'a [f32], rows: usize, stride: usize, tree: &'a Tree) -> Option<Self> {
-        let fits = tree.shape().features + tree.parts().orders.len() <= stride
-            && (1..=values.len().min(i32::MAX as usize)).contains(&(rows * stride));
-        (fits && !tree.root().is_leaf()).then_some(Self { values, stride, rows, tree })
+    pub fn new(
+        values: &'a [f32],
+        grid: Grid,
+        tree: &'a Tree,
+        in_full: Option<&'a dyn Fn(usize, usize) -> bool>,
+    ) -> Option<Self> {
+        let fits = tree.shape().features + tree.parts().orders.len() <= grid.columns
+            && (1..=values.len().min(1 << 30)).contains(&grid.len());
+        (fits && !tree.root().is_leaf()).then_some(Self { values, grid, tree, in_full })
+    }
+
+    pub fn column_bits(&self) -> u32 {
+        self.grid.columns.next_power_of_two().ilog2()
+    }
+}
+
+/// Keys, each with a link.
+#[derive(Default)]
+pub(super) struct Walks<Buffer> {
+    pub keys: Buffer,
+    pub links: Buffer,
+    pub len: usize,
+}
+
+impl<Buffer: AsRef<[i32]> + AsMut<[i32]>> Walks<Buffer> {
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Link)> {
+        self.keys.as_ref()[..self.len]
+            .iter()
+            .zip(self.links.as_ref())
+            .map(|(&key, &link)| (key as usize, Link::from_lane(link)))
+    }
+
+    /// Appends the lanes for which the mask holds at `len`, and returns the new length.
+    #[inline(always)]
+    fn append<S: Simd>(&mut self, len: usize, keys: Ints<S>, links: Ints<S>, mask: Mask<S>) -> usize {
+        keys.compress(mask).store_slice(&mut self.keys.as_mut()[len..len + LANES]);
+        links.compress(mask).store_slice(&mut self.links.as_mut()[len..len + LANES]);
+        len + mask.to_bitmask().count_ones() as usize
     }
 }
 
 pub(super) struct Descent {
-    /// The rows under way, and the split that each is at.
-    pub rows: [i32; room(TOGETHER)],
-    at: [i32; room(TOGETHER)],
-    /// Their splits, and the cells that those read.
+    /// The walks to start, each at a split.
+    pub going: Walks<[i32; room(TOGETHER)]>,
+    /// The same walks at their leaves, in any order.
+    pub arrived: Walks<[i32; room(TOGETHER)]>,
+    /// What a forking descent notes, from the root down. It needs room for every step.
+    pub forks: Walks<Vec<i32>>,
+    /// The splits of the walks under way, and the cells that those read.
     fetched: [[[i32; LANES]; 5]; VECTORS],
-    arrived_rows: [i32; room(TOGETHER)],
-    arrived_at: [i32; room(TOGETHER)],
 }
 
 impl Default for Descent {
     fn default() -> Self {
-        let zeros = [0; room(TOGETHER)];
+        let walks = || Walks { keys: [0; room(TOGETHER)], links: [0; room(TOGETHER)], len: 0 };
         Self {
-            rows: zeros,
-            at: zeros,
+            going: walks(),
+            arrived: walks(),
+            forks: Walks::default(),
             fetched: [[[0; LANES]; 5]; VECTORS],
-            arrived_rows: zeros,
-            arrived_at: zeros,
         }
     }
 }
 
 impl Descent {
-    /// Takes the first `count` of `rows` to their leaves. `in_full(row, split)` settles a fine split; without
-    /// it, there must be none, and no missing value.
-    pub fn run(
-        &mut self,
-        cells: &Cells,
-        count: usize,
-        in_full: Option<&dyn Fn(usize, usize) -> bool>,
-        leaves: &mut [Link],
-    ) {
-        match in_full {
-            Some(in_full) => vectorized!(level(), descend::<true>(self, cells, count, in_full)),
-            None => vectorized!(level(), descend::<false>(self, cells, count, &|_, _| false)),
-        }
-        for (&row, &leaf) in self.arrived_rows[..count].iter().zip(&self.arrived_at) {
-            leaves[row as usize] = Link::from_lane(leaf);
+    pub fn run<const MODE: u8>(&mut self, cells: &Cells) {
+        match cells.in_full {
+            Some(_) => vectorized!(level(), descend::<MODE, true>(self, cells)),
+            None => vectorized!(level(), descend::<MODE, false>(self, cells)),
         }
     }
 }
 
 #[simd]
-fn descend<S: Simd, const CAREFUL: bool>(
-    simd: S,
-    descent: &mut Descent,
-    cells: &Cells,
-    mut count: usize,
-    in_full: &dyn Fn(usize, usize) -> bool,
-) {
-    let Descent { rows, at, fetched, arrived_rows, arrived_at } = descent;
-    let (splits, mut arrived) = (&cells.tree.parts().splits[..], 0);
-    for (rows, at) in vectors_mut(rows, count).iter_mut().zip(vectors_mut(at, count)) {
-        ints(simd, rows).cast_unsigned().min(cells.rows as u32 - 1).cast_signed().store_array(rows);
-        *at = [0; LANES];
+fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut Descent, cells: &Cells) {
+    let Descent { going, arrived, forks, fetched } = descent;
+    let (splits, grid, bits) =
+        (&cells.tree.parts().splits[..], cells.grid, if MODE == PLAIN { 0 } else { cells.column_bits() });
+    let Some(last_key) = ((grid.rows - usize::from(MODE != PLAIN)) << bits).checked_sub(1) else { return };
+    let (mut count, mut arrivals) = (going.len, 0);
+    for (keys, links) in
+        vectors_mut(&mut going.keys, count).iter_mut().zip(vectors_mut(&mut going.links, count))
+    {
+        ints(simd, keys).cast_unsigned().min(last_key as u32).cast_signed().store_array(keys);
+        ints(simd, links).cast_unsigned().min(splits.len() as u32 - 1).cast_signed().store_array(links);
     }
+    let rows_of = |keys: Ints<S>, columns: Ints<S>| match MODE {
+        PLAIN => keys,
+        FORKING => keys >> bits,
+        _ => (keys >> bits) - (keys & ((1 << bits) - 1)).simd_eq(columns).to_vector(),
+    };
+
     while count > 0 {
-        for ((rows, at), fetched) in vectors(rows, count).iter().zip(vectors(at, count)).zip(&mut *fetched) {
+        for ((keys, links), fetched) in
+            vectors(&going.keys, count).iter().zip(vectors(&going.links, count)).zip(&mut *fetched)
+        {
             let vector = Splits::gather(
                 simd,
                 #[inline(always)]
                 |lane| {
-                    debug_assert!((at[lane] as usize) < splits.len());
-                    // SAFETY: `at` only ever holds zero, or a link to a split, which `Tree::new` has checked.
-                    unsafe { splits.get_unchecked(at[lane] as u32 as usize) }
+                    debug_assert!((links[lane] as usize) < splits.len());
+                    // SAFETY: a link was clamped above, or set to zero below, or is a link to a split, which
+// `Tree::new` has checked.
+                    unsafe { splits.get_unchecked(links[lane] as u32 as usize) }
                 },
             );
             let [left, right, rounded, packed, cell] = fetched;
             vector.store([left, right, rounded, packed]);
-            (ints(simd, rows) * cells.stride as i32 + vector.columns()).store_array(cell);
+            let (rows, columns) = (rows_of(ints(simd, keys), vector.columns()), vector.columns());
+            (rows * grid.row_step as i32 + columns * grid.column_step as i32).store_array(cell);
         }
 
-        let mut going = 0;
         for (index, [left, right, rounded, packed, cell]) in
             fetched[..count.div_ceil(LANES)].iter().enumerate()
         {
-            let values = Floats::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| {
-                    debug_assert!((cell[lane] as usize) < cells.values.len());
-                    // SAFETY: the rows were clamped above, and `Cells::new` has checked that every row has every
-                    // column of the tree.
-                    unsafe { *cells.values.get_unchecked(cell[lane] as u32 as usize) }
-                },
-            );
             let (first, vector) = (index * LANES, Splits::load(simd, [left, right, rounded, packed]));
-            let own_rows = ints(simd, &rows[first..first + LANES]);
-            let next = vector.follow::<CAREFUL>(
-                values,
-                #[inline(always)]
-                |lane| in_full(own_rows[lane] as usize, at[first + lane] as usize),
-            );
-
-            let (live, is_leaf) = (first_lanes(simd, count - first), next.simd_lt(0));
-            let (goes_on, arrives) = (live & !is_leaf, live & is_leaf);
-            own_rows.compress(goes_on).store_slice(&mut rows[going..going + LANES]);
-            next.compress(goes_on).store_slice(&mut at[going..going + LANES]);
-            own_rows.compress(arrives).store_slice(&mut arrived_rows[arrived..arrived + LANES]);
-            next.compress(arrives).store_slice(&mut arrived_at[arrived..arrived + LANES]);
-            going += goes_on.to_bitmask().count_ones() as usize;
-            arrived += arrives.to_bitmask().count_ones() as usize;
+            let (keys, live) =
+                (ints(simd, &going.keys[first..first + LANES]), first_lanes(simd, count - first));
+            let mut next = [keys; 2];
+            for (ahead, next) in next.iter_mut().enumerate().take(1 + usize::from(MODE == FORKING)) {
+                let values = Floats::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |lane| {
+                        let cell = cell[lane] as u32 as usize + ahead * grid.row_step;
+                        debug_assert!(cell < cells.values.len());
+                        // SAFETY: the keys were clamped to leave room for any next row that is read, and
+                        // `Cells::new` has checked that every row has every column of the tree.
+                        unsafe { *cells.values.get_unchecked(cell) }
+                    },
+                );
+                *next = vector.follow::<CAREFUL>(
+                    values,
+                    #[inline(always)]
+                    |lane| {
+                        let (row, split) = (
+                            rows_of(keys, vector.columns())[lane] as usize + ahead,
+                            going.links[first + lane] as usize,
+                        );
+                        cells.in_full.is_some_and(|in_full| in_full(row, split))
+                    },
+                );
+            }
+            if MODE == FORKING {
+                forks.len = forks.append(
+                    forks.len,
+                    keys | vector.columns(),
+                    next[1],
+                    live & !next[0].simd_eq(next[1]),
+                );
+            }
+            next[0].store_slice(&mut going.links[first..first + LANES]);
         }
-        count = going;
+
+        let mut goes_on = 0;
+        for first in (0..count).step_by(LANES) {
+            let (keys, links) = (
+                ints(simd, &going.keys[first..first + LANES]),
+                ints(simd, &going.links[first..first + LANES]),
+            );
+            let (live, is_leaf) = (first_lanes(simd, count - first), links.simd_lt(0));
+            goes_on = going.append(goes_on, keys, links, live & !is_leaf);
+            arrivals = arrived.append(arrivals, keys, links, live & is_leaf);
+        }
+        // The rest of the last vector is walked too, so it must not be at a leaf.
+going.links[goes_on..goes_on + LANES].fill(0);
+count = goes_on;
     }
+    (going.len, arrived.len) = (0, arrivals);
 }

@@ -3,11 +3,13 @@
 
 mod block;
 mod descent;
+mod detours;
 mod paths;
 
 use std::ops::Range;
 
 pub use block::Block;
+pub(crate) use detours::Detours;
 pub use paths::Paths;
 
 use crate::error::{Result, filled, lengthen};
@@ -17,6 +19,8 @@ use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
 
 /// A block's values and sums should stay in the second cache beside a tree.
 const BLOCK_BYTES: usize = 1 << 18;
+/// Little of a sparse block is ever read.
+const SPARSE_BLOCK_BYTES: usize = 1 << 22;
 const MAX_BLOCK_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,7 +196,8 @@ impl Forest {
         let work =
             rows.saturating_mul(self.trees().len() * (self.trees()[0].depth() + 4) + shape.features / 8);
         let threads = runner.threads_for(work);
-        let fitting = (BLOCK_BYTES / (4 * shape.features + 8 * shape.width())).clamp(1, MAX_BLOCK_ROWS);
+        let bytes = if matches!(matrix, Matrix::Sparse(_)) { SPARSE_BLOCK_BYTES } else { BLOCK_BYTES };
+        let fitting = (bytes / (4 * shape.features + 8 * shape.width())).clamp(1, MAX_BLOCK_ROWS);
         // Equal blocks, as many for each thread.
         let block_rows = rows.div_ceil(rows.div_ceil(fitting).next_multiple_of(threads).max(1)).max(1);
         let blocks = outputs.chunks_mut(block_rows * per_row).enumerate();

@@ -36,7 +36,7 @@ impl Forest {
                     nodes.push(*start);
                     while !at.is_leaf() {
                         let feature = tree.feature(at.index());
-                        let right = tree.rounded_goes_right(at.index(), block.row(offset)[feature], || {
+                        let right = tree.rounded_goes_right(at.index(), block.value(offset, feature), || {
                             matrix.get(row, feature)
                         });
                         at = tree.parts().splits[at.index()].children[usize::from(right)];

@@ -240,7 +240,7 @@ fn count_up_to<S: Simd>(simd: S, ranks: &[i32], len: usize, cut: i32) -> usize {
 
 impl Cut {
     /// The ranks of the node on either side of the cut.
-    #[inline]
+    #[inline(always)]
     pub fn neighbours(&self, level: Level, ranks: &[i32], len: usize) -> [i32; 2] {
         if self.line.low + 1 == self.line.high {
             return [self.line.low, self.line.high];

@@ -74,14 +74,17 @@ impl RandomCuts {
     ) -> Result<()> {
         let (rows, mut count) = (judge.rows, 0);
         lengthen(&mut self.drawn, draw.wanted())?;
-        draw.all(|feature, random| {
-            let varies = table.varies(feature as usize);
-            if varies {
-                (self.drawn[count].feature, self.drawn[count].fraction) = (feature, random.fraction());
-                count += 1;
-            }
-            varies
-        });
+        draw.all(
+            #[inline(always)]
+            |feature, random| {
+                let varies = table.varies(feature as usize);
+                if varies {
+                    (self.drawn[count].feature, self.drawn[count].fraction) = (feature, random.fraction());
+                    count += 1;
+                }
+                varies
+            },
+        );
         // Every line parts two rows alike, and the first wins the tie.
         let drawn = &mut self.drawn[..if rows.len == 2 { count.min(1) } else { count }];
         slots.provide(drawn.len())?;

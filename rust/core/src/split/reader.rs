@@ -156,7 +156,10 @@ impl Reader {
     ) {
         lines.clear();
         if let Some(table) = self.rank_rows(columns) {
-            let features = draw.all(|feature, _| table.varies(feature as usize));
+            let features = draw.all(
+                #[inline(always)]
+                |feature, _| table.varies(feature as usize),
+            );
             let features = &features[features.len().saturating_sub(most)..];
             return vectorized!(rows.level, read_features(&table, (columns, rows), features, slots, lines));
         }
@@ -243,8 +246,6 @@ fn read_features<S: Simd>(
 
 #[inline(always)]
 fn keep(rows: &Rows, line: Line, slots: &mut Slots, lines: &mut Vec<Line>) {
-    // Growing first keeps the line in registers.
-    lines.reserve(2);
     lines.push(line);
     if line.has_twin() {
         lines.push(dense_twin(rows, line, line.slot + 1, slots));

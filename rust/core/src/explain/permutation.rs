@@ -3,18 +3,15 @@
 //! The rows are put in a random ring, and each takes the shuffled feature from the next. One ring serves
 //! all features, no row is handed its own value, and lender and borrower are loaded together.
 
-mod detours;
-
-use self::detours::Walker;
 use crate::error::{Result, collected, filled, lengthen, with_room};
 use crate::predict::for_each_winner;
+use crate::predict::{Block, Detours};
 use crate::random::NumpyRandom;
 use crate::run::Pulse;
 use crate::simd::normalizer;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
 
-const BLOCK_ROWS: usize = 256;
 /// Blocks have fewer rows where they would have more cells than this.
 const BLOCK_CELLS: usize = 1 << 20;
 
@@ -131,7 +128,14 @@ pub fn permutation_importance(
         for _ in 0..shuffles.repeats {
             (1..len).rev().for_each(|last| ring.swap(last, random.below(last as u32 + 1) as usize));
             ring[len] = ring[0];
-            scratch.add_falls(tree, matrix, &ring[..=len], (&truth, &answers), &mut falls, pulse)?;
+            scratch.add_falls(
+                (forest, tree),
+                matrix,
+                &ring[..=len],
+                (&truth, &answers),
+                &mut falls,
+                pulse,
+            )?;
         }
         for (order, column) in orders.iter().zip(shape.features..) {
             falls[order.feature as usize] += falls[column];
@@ -147,7 +151,8 @@ pub fn permutation_importance(
 
 #[derive(Default)]
 struct Scratch {
-    walker: Walker,
+    block: Block,
+    detours: Detours,
     losses: Vec<f64>,
 }
 
@@ -155,27 +160,28 @@ impl Scratch {
     /// Adds to each column what its detours cost. The ring ends with its first row again.
     fn add_falls(
         &mut self,
-        tree: &Tree,
+        (forest, tree): (&Forest, &Tree),
         matrix: &Matrix,
         ring: &[u32],
         (truth, answers): (&Truth, &[f64]),
         falls: &mut [f64],
         pulse: &Pulse,
     ) -> Result<()> {
-        let block_rows = (BLOCK_CELLS / falls.len()).clamp(1, BLOCK_ROWS);
+        let block_rows = (BLOCK_CELLS / falls.len()).clamp(1, Detours::MAX_ROWS);
         lengthen(&mut self.losses, block_rows)?;
         for first in (0..ring.len() - 1).step_by(block_rows) {
             let rows = &ring[first..ring.len().min(first + block_rows + 1)];
-            let (leaves, detours) = self.walker.walk(tree, matrix, rows, pulse)?;
+            self.block.load_picked(forest, matrix, rows)?;
+            let (leaves, detours) = self.detours.walk(&mut self.block, tree, matrix)?;
             for ((loss, &row), &leaf) in self.losses.iter_mut().zip(rows).zip(leaves) {
                 *loss = truth.loss(row, answers, leaf);
             }
             for detour in detours {
                 let place = detour.row as usize;
                 falls[detour.column as usize] +=
-                    truth.loss(rows[place], answers, detour.link) - self.losses[place];
+                    truth.loss(rows[place], answers, detour.leaf) - self.losses[place];
             }
-            pulse.tick(rows.len())?;
+            pulse.tick(rows.len() * 8 * tree.depth())?;
         }
         Ok(())
     }
