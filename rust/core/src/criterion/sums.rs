@@ -62,25 +62,30 @@ impl GridTargets {
             return Ok(());
         }
         self.outputs.iter_mut().try_for_each(|output| lengthen(&mut output.masses, room(rows.len)))?;
-        vectorized!(rows.level, load(self, rows, from_minimum));
+        match rows.len {
+            ..=LANES => vectorized!(rows.level, load::<true>(self, rows, from_minimum)),
+            _ => vectorized!(rows.level, load::<false>(self, rows, from_minimum)),
+        }
         Ok(())
     }
 }
 
+/// `TINY` nodes are one vector, which the compiler then knows.
 #[simd]
-fn load<S: Simd>(simd: S, node: &mut GridTargets, rows: &Rows, from_minimum: bool) {
+fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows, from_minimum: bool) {
+    let covered = if TINY { LANES } else { rows.len };
     node.weight = rows.weigh(
         simd,
-        0..rows.len,
+        0..covered,
         #[inline(always)]
-        |_| Mask::splat(simd, true),
+        |first| first_lanes(simd, rows.len - first),
     );
     node.is_pure = true;
     let mut reach = 0.0_f64;
     for (index, output) in node.outputs.iter_mut().enumerate() {
         let targets = rows.numbers(index);
         let (mut low, mut high) = (Doubles::splat(simd, targets[0]), Doubles::splat(simd, targets[0]));
-        for (vector, values) in vectors(targets, rows.len).iter().enumerate() {
+        for (vector, values) in vectors(targets, covered).iter().enumerate() {
             let values = select_doubles(
                 first_lanes(simd, rows.len - vector * LANES),
                 doubles(simd, values),
@@ -100,9 +105,9 @@ fn load<S: Simd>(simd: S, node: &mut GridTargets, rows: &Rows, from_minimum: boo
     node.scale = normalizer(reach.max(1e-250)) * (normalizer(node.weight) * GRID);
     for (index, output) in node.outputs.iter_mut().enumerate() {
         let (mut total, mut squares) = (Doubles::splat(simd, 0.0), Doubles::splat(simd, 0.0));
-        let targets = vectors(rows.numbers(index), rows.len);
+        let targets = vectors(rows.numbers(index), covered);
         for (vector, (targets, masses)) in
-            targets.iter().zip(vectors_mut(&mut output.masses, rows.len)).enumerate()
+            targets.iter().zip(vectors_mut(&mut output.masses, covered)).enumerate()
         {
             let live = first_lanes(simd, rows.len - vector * LANES);
             let weights = rows.weights(simd, vector * LANES, live);

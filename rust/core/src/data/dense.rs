@@ -199,20 +199,45 @@ pub(crate) struct RankRows<'a> {
     has_missing: bool,
 }
 
-impl RankRows<'_> {
+/// The bits of a row that are not the same in all of a node's rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Differences<'a> {
+    bytes: &'a [u8],
+    fields: &'a [Field],
+}
+
+impl Differences<'_> {
     #[inline(always)]
     pub fn varies(&self, feature: usize) -> bool {
-        let Field { offset, mask, .. } = self.fields[feature];
-        let word = |bytes: &[u8], step: i32| {
-            let start = step as u32 as usize + offset as usize;
-            i32::from_le_bytes(bytes[start..start + 4].as_chunks().0[0]) & mask
-        };
-        if let Some(differences) = self.differences {
-            return word(differences, 0) != 0;
+        self.fields[feature].read(self.bytes, 0) != 0
+    }
+}
+
+impl Field {
+    #[inline(always)]
+    fn read(&self, bytes: &[u8], step: i32) -> i32 {
+        let start = step as u32 as usize + self.offset as usize;
+        i32::from_le_bytes(bytes[start..start + 4].as_chunks().0[0]) & self.mask
+    }
+}
+
+impl<'a> RankRows<'a> {
+    #[inline(always)]
+    pub fn differences(&self) -> Option<Differences<'a>> {
+        self.differences.map(|bytes| Differences { bytes, fields: self.fields })
+    }
+
+    #[inline(always)]
+    pub fn varies(&self, feature: usize) -> bool {
+        if let Some(differences) = self.differences() {
+            return differences.varies(feature);
         }
-        let steps = &self.steps.as_flattened()[..self.len];
-        let first = word(self.bytes, steps[0]);
-        steps.iter().rev().any(|&step| word(self.bytes, step) != first)
+        let (field, steps) = (self.fields[feature], self.steps.as_flattened());
+        let (first, mut row) = (field.read(self.bytes, steps[0]), self.len - 1);
+        while row > 0 && field.read(self.bytes, steps[row]) == first {
+            row -= 1;
+        }
+        row > 0
     }
 
     #[inline(always)]

@@ -12,6 +12,7 @@ use super::descent::{Cells, Descent, Grid, PLAIN, TOGETHER};
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
 use crate::run::Pulse;
+use crate::simd::set_bits;
 use crate::tree::{Link, Split};
 use crate::{Error, Forest, Matrix, Tree, ensure};
 
@@ -192,15 +193,15 @@ impl Block {
         lengthen(&mut self.leaves, trees.len() * len)?;
         let leaves = &mut self.leaves[..trees.len() * len];
         if self.is_plain && !self.has_missing {
-            interleave(trees, len, leaves, |walk, split| {
-                split.is_exceeded_by(values[grid.cell(walk.row.into(), split.column())])
+            interleave(trees, len, leaves, |walk, _, split| {
+                split.is_exceeded_by(values[grid.cell(walk.row as usize, split.column())])
             });
         } else {
-            interleave(trees, len, leaves, |walk, _| {
-                let (tree, index) = (&trees[usize::from(walk.tree)], walk.at.index());
+            interleave(trees, len, leaves, |walk, index, _| {
+                let tree = &trees[walk.tree as usize];
                 let feature = tree.feature(index);
-                let in_full = || matrix.get(source(&self.rows, &self.picked, walk.row.into()), feature);
-                tree.rounded_goes_right(index, values[grid.cell(walk.row.into(), feature)], in_full)
+                let in_full = || matrix.get(source(&self.rows, &self.picked, walk.row as usize), feature);
+                tree.rounded_goes_right(index, values[grid.cell(walk.row as usize, feature)], in_full)
             });
         }
         Ok(leaves)
@@ -213,12 +214,10 @@ fn source(rows: &Range<usize>, picked: &[u32], offset: usize) -> usize {
     picked.get(offset).map_or(rows.start + offset, |&row| row as usize)
 }
 
-#[derive(Clone, Copy, Default)]
 struct Walk<'a> {
     splits: &'a [Split],
-    at: Link,
-    row: u8,
-    tree: u8,
+    row: u32,
+    tree: u32,
 }
 
 /// Takes every row down every tree, a level at a time, dropping walks that arrive without a branch.
@@ -227,33 +226,24 @@ fn interleave(
     trees: &[Arc<Tree>],
     rows: usize,
     leaves: &mut [Link],
-    goes_right: impl Fn(&Walk, &Split) -> bool,
+    goes_right: impl Fn(&Walk, usize, &Split) -> bool,
 ) {
-    let (mut walks, mut going, mut count) = (Vec::with_capacity(leaves.len()), [0u8; TOGETHER], 0);
+    let (mut walks, mut going) = (Vec::with_capacity(leaves.len()), [0u64; TOGETHER / 64]);
     for (index, tree) in trees.iter().enumerate() {
         for row in 0..rows {
-            let place = walks.len() as u8;
-            walks.push(Walk {
-                splits: &tree.parts().splits,
-                at: tree.root(),
-                row: row as u8,
-                tree: index as u8,
+            leaves[walks.len()] = tree.root();
+            going[walks.len() / 64] |= u64::from(!tree.root().is_leaf()) << (walks.len() % 64);
+            walks.push(Walk { splits: &tree.parts().splits, row: row as u32, tree: index as u32 });
+        }
+    }
+    while going != [0; TOGETHER / 64] {
+        for ((going, walks), links) in going.iter_mut().zip(walks.chunks(64)).zip(leaves.chunks_mut(64)) {
+            *going = set_bits(*going).fold(0, |going, bit| {
+                let (walk, index) = (&walks[bit], links[bit].index());
+                let split = &walk.splits[index];
+                links[bit] = split.children[usize::from(goes_right(walk, index, split))];
+                going | u64::from(!links[bit].is_leaf()) << bit
             });
-            going[count % TOGETHER] = place;
-            count += usize::from(!tree.root().is_leaf());
         }
     }
-    while count > 0 {
-        for &place in &going[..count] {
-            let walk = &mut walks[usize::from(place)];
-            let split = &walk.splits[walk.at.index()];
-            walk.at = split.children[usize::from(goes_right(walk, split))];
-        }
-        // A pass of its own: a store whose address waits for a step would hold up the next step's loads.
-        for index in 0..std::mem::take(&mut count).min(TOGETHER) {
-            going[count % TOGETHER] = going[index];
-            count += usize::from(!walks[usize::from(going[index])].at.is_leaf());
-        }
-    }
-    leaves.iter_mut().zip(walks).for_each(|(leaf, walk)| *leaf = walk.at);
 }

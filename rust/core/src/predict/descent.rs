@@ -158,7 +158,7 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
                 |lane| {
                     debug_assert!((links[lane] as usize) < splits.len());
                     // SAFETY: a link was clamped above, or set to zero below, or is a link to a split, which
-// `Tree::new` has checked.
+                    // `Tree::new` has checked.
                     unsafe { splits.get_unchecked(links[lane] as u32 as usize) }
                 },
             );
@@ -221,8 +221,8 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
             arrivals = arrived.append(arrivals, keys, links, live & is_leaf);
         }
         // The rest of the last vector is walked too, so it must not be at a leaf.
-going.links[goes_on..goes_on + LANES].fill(0);
-count = goes_on;
+        going.links[goes_on..goes_on + LANES].fill(0);
+        count = goes_on;
     }
     (going.len, arrived.len) = (0, arrivals);
 }

@@ -4,6 +4,8 @@
 //! node's ancestors, which cost a draw but no work; features found constant join them, and those that
 //! vary move to the far end. Constant ones count towards `max_features`, yet at least one must vary.
 
+use std::hint::select_unpredictable;
+
 use crate::error::Result;
 use crate::random::Xorshift;
 
@@ -70,6 +72,10 @@ impl FeatureDraw {
         self.state.wanted as usize
     }
 
+    pub(super) fn wants_every_feature(&self) -> bool {
+        self.wanted() == self.features.len()
+    }
+
     /// How many features the node's children can know to be constant.
     pub fn constant(&self) -> u32 {
         self.state.constant
@@ -95,6 +101,31 @@ impl FeatureDraw {
     #[inline(always)]
     pub(super) fn record(&mut self, varies: bool) {
         self.state.record(&mut self.features, varies);
+    }
+
+    /// [`Self::all`] when every feature is wanted, so that the number of draws is known. It takes no branch, and
+    /// so asks `varies` about known constants too.
+    #[inline(always)]
+    pub(super) fn every(&mut self, varies: impl Fn(u32) -> bool) -> &[u32] {
+        let (features, mut state) = (&mut self.features[..], self.state);
+        for undrawn in (1..=features.len() as u32).rev() {
+            let pick = state.random.below(undrawn);
+            let is_known = pick < state.known;
+            // A known constant stands in for itself by swapping the first feature with itself.
+            let place = select_unpredictable(is_known, 0, (state.constant + pick).wrapping_sub(state.known));
+            let varies = varies(features[place as usize]);
+            state.varying -= u32::from(varies);
+            let target = select_unpredictable(
+                varies,
+                state.varying,
+                select_unpredictable(is_known, 0, state.constant),
+            );
+            features.swap(place as usize, target as usize);
+            state.constant += u32::from(!varies & !is_known);
+            state.known -= u32::from(is_known);
+        }
+        self.state = state;
+        &features[state.varying as usize..]
     }
 
     /// Makes all of the node's draws, and returns the features that vary, last drawn first. `varies` may draw

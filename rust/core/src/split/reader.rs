@@ -156,10 +156,16 @@ impl Reader {
     ) {
         lines.clear();
         if let Some(table) = self.rank_rows(columns) {
-            let features = draw.all(
-                #[inline(always)]
-                |feature, _| table.varies(feature as usize),
-            );
+            let features = match table.differences().filter(|_| draw.wants_every_feature()) {
+                Some(differences) => draw.every(
+                    #[inline(always)]
+                    |feature| differences.varies(feature as usize),
+                ),
+                None => draw.all(
+                    #[inline(always)]
+                    |feature, _| table.varies(feature as usize),
+                ),
+            };
             let features = &features[features.len().saturating_sub(most)..];
             return vectorized!(rows.level, read_features(&table, (columns, rows), features, slots, lines));
         }
@@ -226,7 +232,8 @@ fn read_features<S: Simd>(
 ) {
     let ((columns, rows), table) = (node, *table);
     let features = features.iter().rev().enumerate().map(|(place, &feature)| (feature, place as u32));
-    if rows.len <= LANES && columns.reordered.is_empty() && !table.table_has_missing() {
+    let is_plain = columns.reordered.is_empty() && !table.table_has_missing();
+    if is_plain && rows.len <= LANES {
         // All of a vector's cuts are tallied anyway, so its range is not worth finding.
         for ((feature, _), ranks) in features.clone().zip(slots.get_mut(0).as_chunks_mut().0) {
             table.first_vector(simd, feature as usize).store_array(ranks);
@@ -240,7 +247,11 @@ fn read_features<S: Simd>(
         let line = Line::new(feature, place, lines.len() as u32);
         let ranks = slots.get_mut(line.slot);
         let (low, high) = table.gather(simd, feature as usize, ranks);
-        keep(rows, finish(simd, columns, Line { low, high, ..line }, ranks, rows.len), slots, lines);
+        if is_plain {
+            lines.push(Line { low, high, ..line });
+        } else {
+            keep(rows, finish(simd, columns, Line { low, high, ..line }, ranks, rows.len), slots, lines);
+        }
     }
 }
 
