@@ -332,3 +332,42 @@ def test_arrays_do_not_import_the_frame_libraries():
         "print({'narwhals', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("n_rows", [2, 50])
+def test_listed_series_and_named_tuples_are_matched_by_name(n_rows):
+    frame = pd.DataFrame({"a": np.arange(n_rows) * 1.0, "b": -1.0})
+    schema, swapped = fit_input(frame)[1], frame[["b", "a"]]
+    for rows in [row for _, row in swapped.iterrows()], list(swapped.itertuples()):
+        assert_array_equal(schema.encode(rows), frame)
+
+
+def test_key_that_the_first_dict_lacks_is_not_dropped():
+    with pytest.raises(ValueError, match="Row 0 of X lacks the column 'b'"):
+        fit_input([{"a": 1}, {"a": 1, "b": 2}])
+
+
+def test_listed_masked_rows_keep_their_masks():
+    rows = list(np.ma.array([[1.0, 2.0], [3.0, 4.0]], mask=[[0, 0], [1, 0]]))
+    assert_array_equal(fit_input(rows)[0], [[1, 2], [NAN, 4]])
+
+
+def test_long_ids_beside_floats_stay_distinct():
+    rows = [[2**60 + step, 0.5] for step in range(3)]
+    sparse = pd.DataFrame(rows).astype({0: pd.SparseDtype(int, 0), 1: pd.SparseDtype(float, 0)})
+    for X in rows, sparse:
+        matrix, schema = fit_input(X)
+        assert_array_equal(matrix, [[0, 0.5], [1, 0.5], [2, 0.5]])
+        assert_array_equal(schema.encode(X), matrix)
+
+
+def test_sparse_ids_are_refused_only_if_they_would_merge():
+    ids = 2**60 + np.arange(2)
+    assert_array_equal(fit_input(sp.csr_array(ids[None, :]))[0].data, [2.0**60] * 2)
+    with pytest.raises(ValueError, match=f"Column 0 .* {ids[0]} and {ids[1]}"):
+        fit_input(sp.csr_array(ids[:, None]))
+
+
+def test_what_is_no_table_is_named():
+    with pytest.raises(ValueError, match="got dict"):
+        fit_input({"a": [1, 2]})

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input.cells import Cells, Coded, Typed, code_objects
+from rforest._input.names import refuse_duplicates
 from rforest._input.values import parse_number
 from rforest._spec import Compressed
 
 CORE_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.uint8, np.int32, np.int64)))
+EXACT_IN_FLOAT64 = 2**53
 
 
 def is_sparse(X: Any) -> bool:
@@ -24,8 +27,26 @@ def is_frame(X: Any) -> bool:
 
 
 def is_records(X: Any) -> bool:
-    """Whether X is a list of dicts."""
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+    """Whether X is a list of rows that name their values: dicts, pandas Series or named tuples."""
+    if not isinstance(X, list | tuple) or not X:
+        return False
+    return isinstance(X[0], Mapping) or hasattr(X[0], "iloc") or hasattr(X[0], "_asdict")
+
+
+def _as_record(row: Any) -> Mapping[Hashable, Any]:
+    """A row's values by name: none, if it has no names."""
+    if isinstance(row, Mapping):
+        return row
+    if hasattr(row, "iloc") and row.ndim == 1:
+        names = row.index.tolist()
+        refuse_duplicates(names, names)
+        return dict(zip(names, row.tolist(), strict=True))
+    return row._asdict() if hasattr(row, "_asdict") else {}
+
+
+def may_be_rounded(values: NDArray[Any]) -> bool:
+    """Whether any value is so large that float64 may have merged it with the next whole number."""
+    return bool(((np.abs(values) >= EXACT_IN_FLOAT64) & np.isfinite(values)).any())
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
@@ -91,12 +112,19 @@ class ArraySource:
     """Anything that numpy can make a matrix of. The fields of a structured array are named columns."""
 
     def __init__(self, X: Any) -> None:
+        listed = isinstance(X, list | tuple)
+        masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, X if listed else [X])))
         try:
-            array = X if hasattr(X, "mask") and isinstance(X, np.ndarray) else np.asarray(X)
+            array = np.ma.asarray(X) if masked else np.asarray(X)
         except ValueError as error:
             raise ValueError(f"X must be a 2D table whose rows have the same length: {error}") from None
-        if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
-            array = np.asarray(X, dtype=object)  # numpy has spelled out the numbers and NaN too
+        if array.ndim == 0 and array.dtype == object:
+            raise ValueError(
+                f"X must be a 2D table, such as an array, a frame or a list of rows; got {type(X).__name__}."
+            )
+        spelled = array.dtype.kind in "US" and not isinstance(X, np.ndarray)
+        if not masked and (spelled or (listed and array.dtype.kind == "f" and may_be_rounded(array))):
+            array = np.asarray(X, dtype=object)  # numpy's one type for all columns has changed some values
         _refuse_complex(array.dtype)
         fields = array.dtype.names
         self.names: list[Hashable] | None = list(fields) if fields else None
@@ -126,10 +154,11 @@ class SparseSource:
 
 
 class RecordSource:
-    """A list of dicts, one for each row."""
+    """A list of rows that name their values."""
 
-    def __init__(self, records: Sequence[Mapping[Hashable, Any]]) -> None:
-        self._keys = list(records[0])
+    def __init__(self, rows: Sequence[Any]) -> None:
+        records = list(map(_as_record, rows))
+        self._keys = list(dict.fromkeys(chain.from_iterable(records)))
         self.names: list[Hashable] | None = self._keys
         self.shape = len(records), len(self._keys)
         self._records = records
@@ -138,12 +167,8 @@ class RecordSource:
         key = self._keys[position]
         try:
             return code_objects([record[key] for record in self._records])
-        except (KeyError, TypeError):
-            row = next(
-                i
-                for i, record in enumerate(self._records)
-                if not isinstance(record, Mapping) or key not in record
-            )
+        except KeyError:
+            row = next(i for i, record in enumerate(self._records) if key not in record)
             raise ValueError(
                 f"Row {row} of X lacks the column {key!r}. Use None for a missing value."
             ) from None

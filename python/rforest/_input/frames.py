@@ -8,6 +8,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from rforest._input.arrays import may_be_rounded
 from rforest._input.cells import Cells, Coded, Typed, code_objects
 from rforest._input.values import Misread
 
@@ -88,7 +89,11 @@ class PandasSource:
             return None
         whole = list(positions) == list(range(self.shape[1]))
         frame = self._frame if whole else self._frame.iloc[:, positions]
-        return frame.to_numpy() if dense else frame.sparse.to_coo()
+        if dense:
+            return frame.to_numpy()
+        matrix = frame.sparse.to_coo()
+        has_ids = any(dtype.kind in "iu" for dtype in dtypes) and may_be_rounded(matrix.data)
+        return None if has_ids else matrix
 
 
 def _read_series(series: nw.Series[Any]) -> Cells:

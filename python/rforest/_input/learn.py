@@ -20,7 +20,6 @@ from rforest._spec import Matrix
 
 # The core holds the same limits; here they come before any copy.
 MAX_ROWS, MAX_COLUMNS, MAX_LEVELS = 2**29, 2**28, 2**24
-_EXACT_IN_FLOAT64 = 2**53
 
 
 def fit_input(X: Any, categorical_features: Any = None) -> tuple[Matrix, Schema]:
@@ -37,6 +36,7 @@ def fit_input(X: Any, categorical_features: Any = None) -> tuple[Matrix, Schema]
 
     block = None if marked else source.block(range(n_features))
     if arrays.is_sparse(block):
+        _refuse_merged_ids(block)
         return arrays.compress(block, "csc"), Schema(n_features, names)
     if block is not None and not _has_long_integers(block):
         return arrays.for_core(block), Schema(n_features, names, _special_columns(block) if names else {})
@@ -87,7 +87,23 @@ def marked_features(marks: Any, names: list[Hashable] | None, n_features: int) -
 def _has_long_integers(values: NDArray[Any]) -> bool:
     if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
         return False
-    return max(int(values.max()), -int(values.min())) > _EXACT_IN_FLOAT64
+    return max(int(values.max()), -int(values.min())) > arrays.EXACT_IN_FLOAT64
+
+
+def _refuse_merged_ids(sparse: Any) -> None:
+    """A sparse matrix reaches the trees as float64, with no room for a column's own edges."""
+    if sparse.dtype.kind not in "iu" or not sparse.nnz or not _has_long_integers(sparse.tocoo().data):
+        return
+    entries = sparse.tocoo()
+    order = np.lexsort((entries.data, entries.col))
+    values, features = entries.data[order], entries.col[order]
+    merged = (np.diff(features) == 0) & (np.diff(values) != 0) & (np.diff(values.astype(np.float64)) == 0)
+    if merged.any():
+        at = merged.argmax()
+        raise ValueError(
+            f"Column {features[at]} of the sparse X holds {values[at]} and {values[at + 1]}, which float64 "
+            "cannot tell apart. Pass an array or a frame, or subtract an offset."
+        )
 
 
 def _special_columns(block: NDArray[Any]) -> dict[int, Column]:
