@@ -260,7 +260,8 @@ def test_long_ids_and_nanoseconds_stay_distinct(values):
         ([DAY, DAY], ["2024-03-01"] * 2, "'2024-03-01'"),
         ([DAY, DAY], [SECONDS] * 2, str(SECONDS)),
         ([DAY, DAY], [pd.Timestamp(DAY, tz="UTC")] * 2, "with a time zone"),
-        (["2024-03-01"] * 2, [DAY, DAY], "2024-03-01"),
+        (["spring"] * 2, [DAY, DAY], "2024-03-01"),
+        (["2024-03-01"] * 2, [SECONDS] * 2, str(SECONDS)),
     ],
 )
 def test_a_column_that_changed_type_is_an_error(fitted, given, shown):
@@ -311,7 +312,7 @@ def test_numbers_read_as_text_are_refused(cells, message):
         ["02134", "10001"],
         [*"23456789JQKA"],
         ["?", "Private"],
-        ["01.02.2024", "03.02.2024"],
+        ["1.2.10", "3.11.12"],
     ],
 )
 def test_labels_with_digits_are_categories(labels):
@@ -371,3 +372,35 @@ def test_sparse_ids_are_refused_only_if_they_would_merge():
 def test_what_is_no_table_is_named():
     with pytest.raises(ValueError, match="got dict"):
         fit_input({"a": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "seconds"),
+    [
+        ("2024-03-01", None, 0),
+        (" 2024/3/1 8:30", None, 30600),
+        ("20240301T000001", None, 1),
+        ("2024-03-01T00:00:00.25Z", "UTC", 0.25),
+        ("2024-03-01 00:00:00-01:30", "UTC", 5400),
+    ],
+)
+def test_dates_left_as_text_are_dates(text, zone, seconds):
+    for library in pd.DataFrame, pl.DataFrame, pa.table:
+        matrix, schema = fit_input(library({"day": [text, None]}))
+        assert_array_equal(matrix, [[SECONDS + seconds], [NAN]])
+    schema = Schema.from_json(json.loads(json.dumps(schema.to_json())))
+    assert schema.encode({"day": text.replace("2024", "2025")}) == SECONDS + seconds + 365 * 86400
+    assert_array_equal(schema.encode(pd.DataFrame({"day": [pd.Timestamp(DAY, tz=zone)] * 2})), SECONDS)
+    with pytest.raises(ValueError, match=r"'day'.*'01/03/2024'"):
+        schema.encode({"day": "01/03/2024"})
+
+
+@pytest.mark.parametrize(
+    "cell", ["01/02/2024", "1.2.2024", "1/2/24", "Feb 1, 2024", "1-Feb-24", "2024-02-30", "?"]
+)
+def test_dates_that_cannot_be_parsed_are_refused_unless_marked(cell):
+    frame = pd.DataFrame({"day": ["2024-03-01", cell]})
+    with pytest.raises(ValueError, match="'day' looks like dates") as caught:
+        fit_input(frame)
+    assert repr(cell) in str(caught.value)
+    assert fit_input(frame, ["day"])[1].categorical == [0]

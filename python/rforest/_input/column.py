@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input.cells import Cells, Coded, Typed, absent, as_coded, as_typed, drop_unused
+from rforest._input.dates import parse_date
 from rforest._input.values import (
     NANOS,
     Family,
@@ -59,6 +60,7 @@ class Column:
 
     Numbers and booleans reach the trees as they are, instants as seconds since 1970 in UTC, durations as
     seconds, and a label as its place in `labels`. An "empty" column had no value, so no tree reads it.
+    An "instant" column that also holds text parses it.
     """
 
     kind: Kind = "number"
@@ -96,6 +98,10 @@ class Column:
         family, plain = read_value(value)
         if family is None or self.kind == "empty":
             return math.nan
+        if family == "text" and self.kind == "instant" and "text" in self.holds:
+            if (date := parse_date(plain)) is None:
+                raise Misread(f"held dates written as 2024-12-31 at fit, but now holds {plain!r:.60}.")
+            family, plain = date
         self._require(family, plain)
         if self.labels:
             label = label_of(family, plain)
@@ -111,7 +117,7 @@ class Column:
     def encode(self, cells: Cells) -> NDArray[Any]:
         """A number for each row, of any numeric type."""
         cells = cells if self.labels else as_typed(cells)
-        if isinstance(cells, Typed) and not self.labels and self.holds == (family_of(cells),):
+        if isinstance(cells, Typed) and not self.labels and self.holds[:1] == (family_of(cells),):
             values = self._encode_typed(cells)
             if values is not None:
                 missing = absent(cells) if cells.values.dtype.kind in "mM" else cells.missing
@@ -143,8 +149,9 @@ class Column:
 
     def _require(self, family: Family, plain: Any) -> None:
         if family not in self.holds:
+            held = self.holds if self.labels else self.holds[:1]
             raise Misread(
-                f"held {describe(self.holds)} at fit, but now holds {describe((family,))}, such as "
+                f"held {describe(held)} at fit, but now holds {describe((family,))}, such as "
                 f"{label_of(family, plain)!r:.60}. Give it the type that it had at fit."
             )
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from itertools import pairwise
+from dataclasses import replace
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from rforest._input import arrays
 from rforest._input.cells import Coded, Typed, absent, as_coded, as_typed, drop_unused
 from rforest._input.column import BOOLEAN, EMPTY, NUMBER, Column, describe, family_of, seconds_of
+from rforest._input.dates import parse_date
 from rforest._input.names import listing, plain_name, refuse_duplicates
-from rforest._input.numerals import refuse_numerals
+from rforest._input.numerals import refuse_dates, refuse_numerals
 from rforest._input.schema import Schema, naming, open_source, stack
 from rforest._input.values import Family, Label, Misread, fold, label_of, read_ticks, read_value, spell
 from rforest._spec import Matrix
@@ -173,11 +175,25 @@ def _learn_coded(cells: Coded, named: bool) -> Column:
             raise Misread(
                 f"holds text, such as {example!r:.60}. List it in categorical_features, or pass a frame."
             )
+        texts = [spell(plain) for _, plain in present]
+        if dates := _learn_written_dates(texts):
+            return dates
         counts = np.bincount(cells.codes + 1, minlength=len(read) + 1)[1:][
             [family is not None for family, _ in read]
         ]
-        refuse_numerals([spell(plain) for _, plain in present], counts.tolist())
+        refuse_dates(texts, counts.tolist())
+        refuse_numerals(texts, counts.tolist())
     return Column(cells.declared or "category", holds, _labels(present, holds, cells.declared == "ordered"))
+
+
+def _learn_written_dates(texts: list[str]) -> Column | None:
+    """None unless all are dates, and either all or none of them have a time zone."""
+    dates = list(takewhile(bool, map(parse_date, texts)))
+    families = {date[0] for date in dates if date}
+    if len(dates) < len(texts) or len(families) > 1:
+        return None
+    family = families.pop()
+    return replace(_learn_measures(family, [date[1] for date in dates if date]), holds=(family, "text"))
 
 
 def _learn_measures(family: Family, values: list[Any]) -> Column:

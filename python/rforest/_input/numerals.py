@@ -1,6 +1,6 @@
-"""Spots a column of numbers that a file reader left as text.
+"""Spots a column of numbers or dates that a file reader left as text.
 
-As categories such numbers would lose their order, and every new one would count as missing.
+As categories they would lose their order, and every new one would count as missing.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from rforest._input.dates import ANY_DATE, parse_date
 from rforest._input.values import Misread, fold, parse_number
 
 _SIGN = "[-+\u2212]?"
@@ -21,28 +22,52 @@ _MARKER = re.compile(
 )
 # Strays of any other spelling are suspect if they are this few, among this many different numbers.
 _MOST_STRAYS, _MOST_STRAY_SHARE, _FEWEST_NUMBERS = 5, 0.1, 10
+_IF_LABELS = "If its values are labels, list it in categorical_features or give it a categorical type."
 
 
-def refuse_numerals(labels: Sequence[str], counts: Sequence[int]) -> None:
-    """Raises if the labels, each in `counts` rows, are better explained as numbers."""
-    numerals, markers, strays, stray_rows = [], [], [], 0
+def _sift(
+    pattern: re.Pattern[str], labels: Sequence[str], counts: Sequence[int]
+) -> tuple[list[str], list[str]]:
+    """The labels that match, and the odd ones out. Both are empty if too many do not match."""
+    matches, markers, strays, stray_rows = [], [], [], 0
     for label, count in zip(labels, counts, strict=True):
-        if _NUMERAL.fullmatch(fold(label)):
-            numerals.append(label)
+        if pattern.fullmatch(fold(label)):
+            matches.append(label)
         elif _MARKER.fullmatch(label):
             markers.append(label)
         else:
             strays.append(label)
             stray_rows += count
             if len(strays) > _MOST_STRAYS:
-                return
-    few_strays = len(numerals) >= _FEWEST_NUMBERS and stray_rows <= _MOST_STRAY_SHARE * sum(counts)
-    if not numerals or (strays and not few_strays):
+                return [], []
+    few_strays = len(matches) >= _FEWEST_NUMBERS and stray_rows <= _MOST_STRAY_SHARE * sum(counts)
+    return ([], []) if not matches or (strays and not few_strays) else (matches, markers + strays)
+
+
+def _blame_cell(value: str) -> tuple[str, str]:
+    remedy = f"Mark those as missing, for example with pandas.read_csv(..., na_values=[{value!r:.60}])"
+    return f"cells such as {value!r:.60}", remedy
+
+
+def refuse_dates(labels: Sequence[str], counts: Sequence[int]) -> None:
+    """Raises if labels that cannot all be parsed, each in `counts` rows, are better explained as dates."""
+    dates, odd = _sift(ANY_DATE, labels, counts)
+    if not dates:
         return
-    if markers or strays:
-        value = (markers or strays)[0]
-        cause = f"cells such as {value!r:.60}"
-        remedy = f"Mark those as missing, for example with pandas.read_csv(..., na_values=[{value!r:.60}])"
+    if odd:
+        cause, remedy = _blame_cell(odd[0])
+    else:
+        value = next((date for date in dates if not parse_date(date)), dates[0])
+        cause = f"how they are written, such as {value!r:.60}"
+        remedy = "Convert it, for example with pandas.to_datetime(..., format=...)"
+    raise Misread(f"looks like dates that were read as text, because of {cause}. {remedy}. {_IF_LABELS}")
+
+
+def refuse_numerals(labels: Sequence[str], counts: Sequence[int]) -> None:
+    """Raises if the labels, each in `counts` rows, are better explained as numbers."""
+    numerals, odd = _sift(_NUMERAL, labels, counts)
+    if odd:
+        cause, remedy = _blame_cell(odd[0])
     elif unusual := [label for label in numerals if not label.isdigit()]:
         value = max(unusual, key=lambda label: ("," in label, parse_number(label) is label))
         cause = f"how they are written, such as {value!r:.60}"
@@ -53,7 +78,4 @@ def refuse_numerals(labels: Sequence[str], counts: Sequence[int]) -> None:
         )
     else:
         return  # any reader takes bare digits for numbers, so these were made text on purpose: postcodes
-    raise Misread(
-        f"looks like numbers that were read as text, because of {cause}. {remedy}. "
-        "If its values are labels, list it in categorical_features or give it a categorical type."
-    )
+    raise Misread(f"looks like numbers that were read as text, because of {cause}. {remedy}. {_IF_LABELS}")
