@@ -66,8 +66,8 @@ def serial_shares(data: Data, setting: Setting) -> Figures:
     _warm_up(data, setting)
     model = _model(data, setting)
     return {
-        "serial share of fit": serial_share(lambda: model.fit(data.X, data.y), setting.threads),
-        "serial share of predict": serial_share(lambda: model.predict(data.X), setting.threads),
+        "serial share of fit": serial_share(lambda: model.fit(data.X, data.y), setting),
+        "serial share of predict": serial_share(lambda: model.predict(data.X), setting),
     }
 
 

@@ -61,12 +61,16 @@ def _status(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
 
 
-def serial_share(call: Callable[[], Any], threads: int) -> float:
-    """The share of a call's CPU time that ran on one thread. Needs `threads` idle cores.
+def serial_share(call: Callable[[], Any], setting: Setting) -> float:
+    """The share of a call's CPU time that ran on one thread. Needs an idle core for each thread.
 
-    From wall = serial + parallel / threads and cpu = serial + parallel. Waiting for the last job counts too.
+    From wall = serial + parallel / threads and cpu = serial + parallel. Waiting for the last job counts too,
+    and so does any time that the machine takes a core away, so this is the least of the repeats.
     """
-    wall, cpu = time.perf_counter(), time.process_time()
-    call()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return (threads * wall - cpu) / (threads - 1) / cpu
+    shares = []
+    for _ in range(setting.repeats):
+        wall, cpu = time.perf_counter(), time.process_time()
+        call()
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        shares.append((setting.threads * wall - cpu) / (setting.threads - 1) / cpu)
+    return min(shares)

@@ -1,4 +1,4 @@
-"""The cases of each suite. Large tables get fewer trees, which favours peers: rforest ranks once a fit."""
+"""The cases of each suite. Slow ones get fewer trees, which favours peers: rforest ranks once a fit."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jobs
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
 import tables
 from measure import Figures
 from tables import Data, Table, classification, friedman, waves
@@ -48,13 +47,12 @@ def default(folder: Path | None) -> Iterator[Case]:
     """Default parameters on generated sets, packaged sets and every parquet file in the folder."""
     case = partial(Case, libraries=(*FORESTS, "ydf"))
     yield case("classification 1k x 20", partial(classification, 1000))
-    yield case("classification 100k x 28", partial(classification, 100_000, 28), 30)
-    yield case("friedman1 100k x 10", partial(friedman, 100_000), 30)
+    yield case("classification 100k x 28", partial(classification, 100_000, 28))
+    yield case("friedman1 100k x 10", partial(friedman, 100_000))
     yield case("digits", tables.digits)
-    yield case("Fashion-MNIST", tables.fashion_mnist, 30)
+    yield case("Fashion-MNIST", tables.fashion_mnist)
     for path in sorted(folder.glob("*.parquet")) if folder else ():
-        large = pyarrow.parquet.read_metadata(path).num_rows > 50_000
-        yield case(path.stem, partial(tables.numeric, folder, path.stem), 30 if large else 100)
+        yield case(path.stem, partial(tables.numeric, folder, path.stem))
 
 
 def options(folder: Path | None) -> Iterator[Case]:

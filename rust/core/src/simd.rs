@@ -166,6 +166,19 @@ pub(crate) fn ordered_sum<S: Simd>(values: Doubles<S>) -> f64 {
     pair[0] + pair[1]
 }
 
+/// Transposes the first halves of four vectors as a 4 x 4 matrix, and the second halves as another.
+#[inline(always)]
+pub(crate) fn transpose_halves<S: Simd>([a, b, c, d]: [Ints<S>; 4]) -> [Ints<S>; 4] {
+    #[inline(always)]
+    fn zip<S: Simd>(a: Ints<S>, b: Ints<S>) -> (Ints<S>, Ints<S>) {
+        let (a, b) = (a.split(), b.split());
+        (a.0.zip_low(b.0).combine(a.1.zip_low(b.1)), a.0.zip_high(b.0).combine(a.1.zip_high(b.1)))
+    }
+    let ((a, b), (c, d)) = (zip(a, c), zip(b, d));
+    let ((a, b), (c, d)) = (zip(a, c), zip(b, d));
+    [a, b, c, d]
+}
+
 /// The positions of the set bits, lowest first.
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {

@@ -32,7 +32,7 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
-    /// Sorts entries whose keys are at most `highest`, and which come in the order of their rows.
+    /// Sorts entries by their keys, which are at most `highest`.
     pub fn sort(&mut self, entries: &mut [Keyed], highest: u32) -> Result<()> {
         let len = entries.len();
         let bits = (u32::BITS - highest.leading_zeros()).max(1);

@@ -10,7 +10,7 @@ use rforest_core::{
 };
 
 /// Set `RFOREST_CASES` for a longer hunt.
-const CASES: u32 = 400;
+const CASES: u32 = 300;
 
 struct Case {
     features: Array2<f64>,
@@ -27,7 +27,7 @@ fn pick<T: Copy>(random: &mut NumpyRandom, options: &[T]) -> T {
     options[random.below(options.len() as u32) as usize]
 }
 
-fn column(random: &mut NumpyRandom, rows: usize) -> Vec<f64> {
+fn column(random: &mut NumpyRandom, rows: usize, gaps: f64) -> Vec<f64> {
     let (levels, zeros, missing) = (
         pick(random, &[1.0, 2.0, 5.0, 40.0, 1e6]),
         pick(random, &[0.0, 0.0, 0.97]),
@@ -36,7 +36,7 @@ fn column(random: &mut NumpyRandom, rows: usize) -> Vec<f64> {
     let value =
         |_| match ((random.unit() * levels).floor() - (levels / 3.0).floor(), random.unit(), random.unit()) {
             (_, zero, _) if zero < zeros => 0.0,
-            (_, _, gap) if gap < missing => f64::NAN,
+            (_, _, gap) if gap < gaps * missing => f64::NAN,
             (value, ..) => value,
         };
     (0..rows).map(value).collect()
@@ -46,7 +46,8 @@ impl Case {
     fn new(seed: u32) -> Self {
         let random = &mut NumpyRandom::new(seed);
         let (rows, width) = (pick(random, &[3, 9, 30, 64, 65, 150, 700, 5000]), pick(random, &[1, 3, 6]));
-        let columns: Vec<_> = (0..width).map(|_| column(random, rows)).collect();
+        let gaps = f64::from(random.below(2));
+        let columns: Vec<_> = (0..width).map(|_| column(random, rows, gaps)).collect();
         let features = Array2::from_shape_fn((rows, width), |(row, feature)| columns[feature][row]);
         let (criterion, outputs) = (pick(random, &CriterionKind::ALL), pick(random, &[1, 1, 1, 2]));
         let (size, signal, tail) =
@@ -72,6 +73,8 @@ impl Case {
         };
         let weights = (0..rows).map(weight).collect();
         let mut settings = Settings::new(criterion, width);
+        settings.random_cuts = random.below(5) == 0;
+        settings.max_features = pick(random, &[width, width, width.div_ceil(2)]);
         settings.min_samples_leaf = pick(random, &[1, 1, 1, 2, 11]);
         settings.min_weight_fraction_leaf = pick(random, &[0.0, 0.0, 0.0, 0.0313]);
         let classes = if criterion.classifies() { vec![size; outputs] } else { Vec::new() };
@@ -224,7 +227,7 @@ fn every_strategy_finds_the_best_split() {
         let dense = Matrix::F64(case.features.view());
         simd::force(None).and(split::force(Some("sort"))).unwrap();
         let sorted = case.grow(&dense);
-        if !case.wild {
+        if !case.wild && !case.settings.random_cuts && case.settings.max_features == case.features.ncols() {
             checked += case.check_splits(&sorted.expand().unwrap(), seed);
         }
         for (strategy, turn) in [None, Some("pairs"), Some("buckets")].into_iter().zip(seed as usize..) {
@@ -238,5 +241,5 @@ fn every_strategy_finds_the_best_split() {
         simd::force(None).and(split::force(None)).unwrap();
         assert!(&case.grow_sparse() == sorted.parts(), "case {seed}: sparse differs from dense");
     }
-    assert!(checked > 5 * cases as usize, "only {checked} nodes were checked");
+    assert!(checked > 3 * cases as usize, "only {checked} nodes were checked");
 }

@@ -155,6 +155,10 @@ impl Criterion for AbsoluteError {
         self.node.weight
     }
 
+    fn width(&self) -> usize {
+        self.node.outputs.len()
+    }
+
     fn is_pure(&self) -> bool {
         self.node.is_pure
     }

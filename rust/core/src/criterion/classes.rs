@@ -18,7 +18,8 @@ const EXACT_SQUARES: f64 = (1 << 26) as f64;
 const MAX_CLASS_COLUMNS: usize = 32;
 
 pub(crate) trait Impurity: Default {
-    const GAIN: Gain;
+    /// The screen whose gain orders cuts as this impurity does. Without one, lines are sorted.
+    const GAIN: Option<Gain> = None;
 
     /// Adds the impurity of one output, given the weight of each of its classes.
     fn add_output(sum: f64, counts: impl Iterator<Item = f64>, weight: f64) -> f64;
@@ -138,6 +139,10 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
         self.weight
     }
 
+    fn width(&self) -> usize {
+        self.classes.len()
+    }
+
     fn is_pure(&self) -> bool {
         self.classes.len() == self.outputs.len()
     }
@@ -158,10 +163,11 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
 
     #[inline(always)]
     fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
+        let Some(gain) = I::GAIN else { return Ok(false) };
         if self.outputs.len() == 1 {
             sketch.of_class_runs(
                 rows,
-                I::GAIN,
+                gain,
                 self.weight,
                 self.classes.iter().map(|class| (class.run.clone(), class.total)),
             )?;
@@ -170,7 +176,7 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
             let columns = mixed.flat_map(|(output, classes)| {
                 self.classes[classes.clone()].iter().map(move |class| (output, class.index as u32))
             });
-            sketch.of_class_columns(rows, I::GAIN, self.weight, columns)?;
+            sketch.of_class_columns(rows, gain, self.weight, columns)?;
         } else {
             return Ok(false);
         }

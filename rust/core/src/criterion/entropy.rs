@@ -9,7 +9,7 @@ use super::classes::Impurity;
 pub(crate) struct Entropy;
 
 impl Impurity for Entropy {
-    const GAIN: Gain = Gain::Logarithmic;
+    const GAIN: Option<Gain> = Some(Gain::Logarithmic);
 
     #[inline]
     fn add_output(sum: f64, counts: impl Iterator<Item = f64>, weight: f64) -> f64 {

@@ -7,7 +7,7 @@ use super::classes::Impurity;
 pub(crate) struct Gini;
 
 impl Impurity for Gini {
-    const GAIN: Gain = Gain::Squared;
+    const GAIN: Option<Gain> = Some(Gain::Squared);
 
     #[inline]
     fn add_output(sum: f64, counts: impl Iterator<Item = f64>, weight: f64) -> f64 {

@@ -39,6 +39,8 @@ pub(crate) trait Criterion: Default {
 
     fn load(&mut self, rows: &Rows) -> Result<()>;
     fn weight(&self) -> f64;
+    /// How many classes or outputs the node has, which is what scoring a cut costs.
+    fn width(&self) -> usize;
     fn is_pure(&self) -> bool;
     fn impurity(&self) -> f64;
     /// Appends the node's prediction.
@@ -100,35 +102,46 @@ impl CriterionKind {
     }
 
     pub fn classifies(self) -> bool {
-        matches!(self, Self::Gini | Self::Entropy)
+        match self {
+            Self::Gini | Self::Entropy => true,
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson => false,
+        }
     }
 
     /// Whether a node predicts the weighted mean of its children's predictions.
     pub(crate) fn predicts_means(self) -> bool {
-        self != Self::AbsoluteError
+        match self {
+            Self::Gini | Self::Entropy | Self::SquaredError | Self::Poisson => true,
+            Self::AbsoluteError => false,
+        }
     }
 
     /// An impurity after the targets are multiplied by `factor`.
     pub(crate) fn rescale(self, impurity: f64, factor: f64) -> f64 {
-        if self == Self::SquaredError { impurity * factor * factor } else { impurity * factor }
-    }
-
-    /// The impurity of a node with these class weights.
-    pub(crate) fn class_impurity(self, shape: &Shape, counts: &[f64], weight: f64) -> f64 {
-        let outputs = shape.output_ranges().map(|range| counts[range].iter().copied());
-        if self == Self::Gini {
-            gini::Gini::of(outputs, weight)
-        } else {
-            entropy::Entropy::of(outputs, weight)
+        match self {
+            Self::Gini | Self::Entropy => impurity,
+            Self::AbsoluteError | Self::Poisson => impurity * factor,
+            Self::SquaredError => impurity * factor * factor,
         }
     }
 
-    /// The loss for each unit of weight that rows with this mean suffer from predicting `other`.
+    /// The impurity of a node with these class weights, for a criterion that classifies.
+    pub(crate) fn class_impurity(self, shape: &Shape, counts: &[f64], weight: f64) -> f64 {
+        let outputs = shape.output_ranges().map(|range| counts[range].iter().copied());
+        match self {
+            Self::Gini => gini::Gini::of(outputs, weight),
+            Self::Entropy => entropy::Entropy::of(outputs, weight),
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson => f64::NAN,
+        }
+    }
+
+    /// The loss for each unit of weight that rows with this mean suffer from predicting `other`, for a
+    /// regression that predicts means.
     pub(crate) fn divergence(self, mean: f64, other: f64) -> f64 {
-        if self == Self::Poisson {
-            poisson::Poisson::divergence(mean, other)
-        } else {
-            squared_error::SquaredError::divergence(mean, other)
+        match self {
+            Self::SquaredError => squared_error::SquaredError::divergence(mean, other),
+            Self::Poisson => poisson::Poisson::divergence(mean, other),
+            Self::Gini | Self::Entropy | Self::AbsoluteError => f64::NAN,
         }
     }
 }

@@ -35,7 +35,7 @@ impl Deviance for Poisson {
         (losses.sum::<f64>() / node.weight).max(0.0)
     }
 
-    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<()> {
-        sketch.of_masses(rows, node)
+    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
+        sketch.of_masses(rows, node).map(|()| true)
     }
 }

@@ -273,7 +273,7 @@ impl Sketch {
     fn begin(&mut self, rows: &Rows, gain: Gain, weight: f64, columns: usize) -> Result<()> {
         (self.gain, self.len, self.used, self.runs) = (gain, rows.len, 1, 1);
         (self.exact_weights, self.needs_mass, self.packing) = (rows.counts.is_some(), false, None);
-        lengthen(&mut self.columns, (columns + 2) * room(rows.len))?;
+        lengthen(&mut self.columns, (1 + columns + usize::from(self.counts_rows)) * room(rows.len))?;
         self.weight = vectorized!(rows.level, write_weights(rows, weight, &mut self.columns));
         self.channels.clear();
         self.channels.push(Channel { rows: 0..rows.len, column: 0, total: self.weight, step: 0.0 });

@@ -24,12 +24,11 @@ impl Deviance for SquaredError {
 
     #[inline]
     fn impurity(node: &GridTargets, _: &Rows, output: usize) -> f64 {
-        let (output, unit) = (&node.outputs[output], (node.weight * node.scale).recip());
-        (output.squares * node.weight - output.total.powi(2)).max(0.0) * unit * unit
+        node.outputs[output].variance
     }
 
     #[inline]
-    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<()> {
-        sketch.of_residuals(rows, node)
+    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
+        sketch.of_residuals(rows, node).map(|()| true)
     }
 }

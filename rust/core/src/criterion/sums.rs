@@ -21,7 +21,11 @@ pub(crate) trait Deviance: Default {
     /// One output's part of the score, from the sums and the weights of the left and the right side.
     fn score(sums: [f64; 2], weights: [f64; 2]) -> f64;
     fn impurity(node: &GridTargets, rows: &Rows, output: usize) -> f64;
-    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<()>;
+
+    /// See [`Criterion::sketch`].
+    fn sketch(_node: &GridTargets, _rows: &Rows, _sketch: &mut Sketch) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 #[derive(Default)]
@@ -35,6 +39,7 @@ pub(crate) struct Output {
     /// The sum of `weight * ((target - origin) * scale)²`.
     pub squares: f64,
     pub mean: f64,
+    pub variance: f64,
 }
 
 /// The targets of one node as whole numbers.
@@ -103,6 +108,8 @@ fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows,
         return;
     }
     node.scale = normalizer(reach.max(1e-250)) * (normalizer(node.weight) * GRID);
+    let rounding_matters = node.outputs.len() > 1 || rows.counts.is_none();
+    let unit = (node.weight * node.scale).recip();
     for (index, output) in node.outputs.iter_mut().enumerate() {
         let (mut total, mut squares) = (Doubles::splat(simd, 0.0), Doubles::splat(simd, 0.0));
         let targets = vectors(rows.numbers(index), covered);
@@ -124,10 +131,30 @@ fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows,
             rounded.store_array(masses);
         }
         (output.total, output.squares) = (ordered_sum(total), ordered_sum(squares));
+        let (total, squares) = if rounding_matters {
+            moments(simd, rows, index, output.origin, node.scale)
+        } else {
+            (output.total, output.squares)
+        };
+        output.variance = (squares * node.weight - total * total).max(0.0) * unit * unit;
         if output.low < output.high {
-            output.mean = output.origin + output.total / (node.weight * node.scale);
+            output.mean = output.origin + total / (node.weight * node.scale);
         }
     }
+}
+
+/// The total and the squares without rounding. The grid suits the widest output and the heaviest rows, and
+/// may be too coarse to give the others' mean.
+#[simd]
+fn moments<S: Simd>(simd: S, rows: &Rows, output: usize, origin: f64, scale: f64) -> (f64, f64) {
+    let (mut total, mut squares) = (Doubles::splat(simd, 0.0), Doubles::splat(simd, 0.0));
+    for (vector, targets) in vectors(rows.numbers(output), rows.len).iter().enumerate() {
+        let live = first_lanes(simd, rows.len - vector * LANES);
+        let heights = select_doubles(live, doubles(simd, targets) - origin, 0.0) * scale;
+        let masses = heights * rows.weights(simd, vector * LANES, live);
+        (total, squares) = (total + masses, squares + masses * heights);
+    }
+    (ordered_sum(total), ordered_sum(squares))
 }
 
 #[derive(Default)]
@@ -174,6 +201,10 @@ impl<D: Deviance> Criterion for TargetSums<D> {
         self.node.weight
     }
 
+    fn width(&self) -> usize {
+        self.node.outputs.len()
+    }
+
     fn is_pure(&self) -> bool {
         self.node.is_pure
     }
@@ -191,7 +222,7 @@ impl<D: Deviance> Criterion for TargetSums<D> {
 
     #[inline(always)]
     fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
-        D::sketch(&self.node, rows, sketch).map(|()| true)
+        D::sketch(&self.node, rows, sketch)
     }
 
     #[inline]

@@ -3,6 +3,8 @@
 //! scikit-learn rounds features to `f32`, which decides real predictions, so we do too. Only where that
 //! would merge distinct values, or overflow, is a threshold *fine*: set and compared in full precision.
 
+use std::hint::select_unpredictable;
+
 use crate::random::Fraction;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,18 +75,21 @@ impl Scale {
         Threshold { value: if below <= drawn && drawn < above { drawn } else { below }, fine }
     }
 
-    /// The highest rank of `low..=high` that a threshold between them sends left.
+    /// Halves a range of ranks that holds the highest one that a threshold sends left.
     #[inline(always)]
-    pub fn cut_at(&self, low: i32, high: i32, threshold: Threshold) -> i32 {
-        if !threshold.fine {
-            let above = &self.rounded[low as usize + 1..=high as usize];
-            return low + above.partition_point(|&value| f64::from(value) <= threshold.value) as i32;
+    pub fn narrow(&self, [low, high]: [i32; 2], threshold: Threshold) -> [i32; 2] {
+        let middle = low + ((high - low + 1) >> 1);
+        let value = if threshold.fine { self.full(middle) } else { self.rounded[middle as usize].into() };
+        let goes_left = value <= threshold.value;
+        [select_unpredictable(goes_left, middle, low), select_unpredictable(goes_left, high, middle - 1)]
+    }
+
+    /// The highest rank of `low..=high` that a threshold between them sends left.
+    #[inline]
+    pub fn cut_at(&self, mut ends: [i32; 2], threshold: Threshold) -> i32 {
+        while ends[0] < ends[1] {
+            ends = self.narrow(ends, threshold);
         }
-        let (mut left, mut right) = (low, high + 1);
-        while right - left > 1 {
-            let middle = left.midpoint(right);
-            *(if self.full(middle) <= threshold.value { &mut left } else { &mut right }) = middle;
-        }
-        left
+        ends[0]
     }
 }

@@ -12,6 +12,7 @@ use super::Plan;
 use crate::data::{Ranks, Route, Rows, Scale};
 use crate::error::{Result, collected, filled, with_room};
 use crate::random::NumpyRandom;
+use crate::run::Pulse;
 use crate::simd::room;
 use crate::split::Reordered;
 use crate::tree::LevelOrder;
@@ -38,7 +39,12 @@ struct LevelSums {
 }
 
 /// Returns the ranks that the search uses, and adds to `orders` what prediction needs.
-pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) -> Result<Vec<Reordered>> {
+pub(super) fn reorder(
+    plan: &Plan,
+    rows: &Rows,
+    orders: &mut Vec<LevelOrder>,
+    pulse: &Pulse,
+) -> Result<Vec<Reordered>> {
     let (table, mut reordered) = (plan.table, Vec::new());
     let Ranks::Dense(dense) = &table.ranks else { return Ok(reordered) };
     if table.categorical.is_empty() {
@@ -48,7 +54,7 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
     let squares =
         responses.iter().enumerate().map(|(row, response)| rows.weight(row) * response * response).sum();
     let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
-    dense.route(rows, 0, &mut route)?;
+    dense.route(rows, &mut route)?;
     for &feature in &table.categorical {
         let levels = table.scales[feature].values();
         let is_constrained =
@@ -56,6 +62,7 @@ pub(super) fn reorder(plan: &Plan, rows: &Rows, orders: &mut Vec<LevelOrder>) ->
         if levels.len() <= 2 || is_constrained {
             continue;
         }
+        pulse.tick(4 * (rows.len + levels.len()))?;
         dense.read(rows.level, &route, feature, &mut ranks);
         let sums = sums_by_rank(rows, &ranks, &responses, levels.len())?;
         let Some(order) = choose_order(&sums, squares, plan.is_alone, &mut random)? else { continue };

@@ -98,8 +98,12 @@ impl<'a, C: Criterion> Growth<'a, C> {
         grower.nodes.clear();
         grower.midpoints.clear();
         grower.draw.begin_tree(plan.state, plan.table.columns(), settings.max_features)?;
-        let reordered =
-            levels::reorder(plan, &grower.sample.rows(level, root.rows.clone()), &mut grower.nodes.orders)?;
+        let reordered = levels::reorder(
+            plan,
+            &grower.sample.rows(level, root.rows.clone()),
+            &mut grower.nodes.orders,
+            pulse,
+        )?;
         let sign = if settings.criterion.classifies() { -1 } else { 1 };
         let mut growth = Self {
             grower,

@@ -12,7 +12,7 @@ pub use block::Block;
 pub(crate) use detours::Detours;
 pub use paths::Paths;
 
-use crate::error::{Result, filled, lengthen};
+use crate::error::{Result, filled, lengthen, zeroed};
 use crate::run::Pulse;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
@@ -184,7 +184,7 @@ impl Forest {
     }
 
     /// Loads the matrix block by block, and has `job` fill in the `per_row` outputs of each row.
-    pub fn map_blocks<Output: Copy + Default + Send, Scratch: Default>(
+    pub fn map_blocks<Output: bytemuck::Zeroable + Send, Scratch: Default>(
         &self,
         matrix: &Matrix,
         per_row: usize,
@@ -192,7 +192,7 @@ impl Forest {
         job: impl Fn(&mut Block, &mut Scratch, &mut [Output], &Pulse) -> Result<()> + Sync,
     ) -> Result<Vec<Output>> {
         let (rows, shape) = (matrix.rows(), self.shape());
-        let mut outputs = filled(Output::default(), rows.saturating_mul(per_row))?;
+        let mut outputs = zeroed(rows.saturating_mul(per_row))?;
         let work =
             rows.saturating_mul(self.trees().len() * (self.trees()[0].depth() + 4) + shape.features / 8);
         let threads = runner.threads_for(work);

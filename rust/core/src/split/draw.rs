@@ -103,13 +103,38 @@ impl FeatureDraw {
         self.state.record(&mut self.features, varies);
     }
 
-    /// [`Self::all`] when every feature is wanted, so that the number of draws is known. It takes no branch, and
-    /// so asks `varies` about known constants too.
+    /// Makes all of the node's draws, and returns the features that vary, last drawn first. `found` may draw
+    /// from the stream after each of them.
     #[inline(always)]
-    pub(super) fn every(&mut self, varies: impl Fn(u32) -> bool) -> &[u32] {
+    pub(super) fn finish(
+        &mut self,
+        is_cheap: bool,
+        varies: impl Fn(u32) -> bool,
+        mut found: Option<impl FnMut(&mut Xorshift)>,
+    ) -> &[u32] {
+        if is_cheap && found.is_none() && self.wants_every_feature() {
+            return self.draw_every(varies);
+        }
         let (features, mut state) = (&mut self.features[..], self.state);
-        for undrawn in (1..=features.len() as u32).rev() {
+        while let Some(feature) = state.next(features) {
+            let varies = varies(feature);
+            state.record(features, varies);
+            if let (true, Some(found)) = (varies, &mut found) {
+                found(&mut state.random);
+            }
+        }
+        self.state = state;
+        &features[state.varying as usize..]
+    }
+
+    /// Draws all features without a branch on what each turns out to be, so it asks about known constants too.
+    #[inline(always)]
+    fn draw_every(&mut self, varies: impl Fn(u32) -> bool) -> &[u32] {
+        let (features, mut state) = (&mut self.features[..], self.state);
+        let mut undrawn = features.len() as u32;
+        while state.constant < state.varying {
             let pick = state.random.below(undrawn);
+            undrawn -= 1;
             let is_known = pick < state.known;
             // A known constant stands in for itself by swapping the first feature with itself.
             let place = select_unpredictable(is_known, 0, (state.constant + pick).wrapping_sub(state.known));
@@ -123,19 +148,6 @@ impl FeatureDraw {
             features.swap(place as usize, target as usize);
             state.constant += u32::from(!varies & !is_known);
             state.known -= u32::from(is_known);
-        }
-        self.state = state;
-        &features[state.varying as usize..]
-    }
-
-    /// Makes all of the node's draws, and returns the features that vary, last drawn first. `varies` may draw
-    /// from the stream too.
-    #[inline(always)]
-    pub(super) fn all(&mut self, mut varies: impl FnMut(u32, &mut Xorshift) -> bool) -> &[u32] {
-        let (features, mut state) = (&mut self.features[..], self.state);
-        while let Some(feature) = state.next(features) {
-            let varies = varies(feature, &mut state.random);
-            state.record(features, varies);
         }
         self.state = state;
         &features[state.varying as usize..]

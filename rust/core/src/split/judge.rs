@@ -6,6 +6,7 @@ use super::line::{Line, Missing, Source};
 use crate::criterion::Criterion;
 use crate::data::Rows;
 use crate::error::{Result, lengthen};
+use crate::run::Pulse;
 use crate::simd::*;
 use crate::sort::{Keyed, Sorter};
 
@@ -50,6 +51,7 @@ pub(super) struct Judge<'a, C> {
     pub best: Option<Cut>,
     score: f64,
     pub rows: &'a Rows<'a>,
+    pub pulse: &'a Pulse<'a>,
     criterion: &'a mut C,
     pub limits: &'a Limits<'a>,
     sweep: &'a mut Sweep,
@@ -57,8 +59,14 @@ pub(super) struct Judge<'a, C> {
 
 impl<'a, C: Criterion> Judge<'a, C> {
     #[inline]
-    pub fn new(criterion: &'a mut C, rows: &'a Rows, limits: &'a Limits, sweep: &'a mut Sweep) -> Self {
-        Self { best: None, score: f64::NEG_INFINITY, rows, criterion, limits, sweep }
+    pub fn new(
+        criterion: &'a mut C,
+        rows: &'a Rows,
+        limits: &'a Limits,
+        sweep: &'a mut Sweep,
+        pulse: &'a Pulse,
+    ) -> Self {
+        Self { best: None, score: f64::NEG_INFINITY, rows, criterion, limits, sweep, pulse }
     }
 
     #[inline]
@@ -122,8 +130,8 @@ impl<'a, C: Criterion> Judge<'a, C> {
             return Ok(());
         }
         let mut entries = std::mem::take(&mut self.sweep.entries);
-        lengthen(&mut entries, room(self.rows.len))?;
-        let found = vectorized!(self.rows.level, pick(ranks, self.rows.len, low, high, &mut entries));
+
+        let found = vectorized!(self.rows.level, pick(ranks, self.rows.len, low, high, &mut entries))?;
         self.sweep.sorter.sort(&mut entries[..found], (high - low) as u32)?;
         let left_rows = if low > line.low {
             self.take_up_to(ranks, low - 1)
@@ -131,7 +139,7 @@ impl<'a, C: Criterion> Judge<'a, C> {
             self.criterion.reset(false);
             0
         };
-        self.walk(line, &entries[..found], low, left_rows);
+        self.walk(line, &entries[..found], low, left_rows)?;
         self.sweep.entries = entries;
         Ok(())
     }
@@ -143,25 +151,28 @@ impl<'a, C: Criterion> Judge<'a, C> {
             entries.split_at(entries.partition_point(|entry| line.low + (entry.key() as i32) < zero));
         if !negative.is_empty() {
             self.criterion.reset(false);
-            self.walk(line, negative, line.low, 0);
+            self.walk(line, negative, line.low, 0)?;
         }
         if !positive.is_empty() {
             self.criterion.take_all_but(self.rows, positive);
             self.consider(line, zero, self.rows.len - positive.len());
-            self.walk(line, positive, line.low, self.rows.len - positive.len());
+            self.walk(line, positive, line.low, self.rows.len - positive.len())?;
         }
         Ok(())
     }
 
     /// Moves sorted rows, keyed by rank less `base`, to the left one by one.
     #[inline]
-    fn walk(&mut self, line: &Line, entries: &[Keyed], base: i32, left_rows: usize) {
+    fn walk(&mut self, line: &Line, entries: &[Keyed], base: i32, left_rows: usize) -> Result<()> {
+        let cost = 4 * self.criterion.width();
         for (index, entry) in entries.iter().enumerate() {
             self.criterion.shift(self.rows, entry.row(), 1.0);
             if entries.get(index + 1).is_none_or(|next| next.key() != entry.key()) {
                 self.consider(line, base + entry.key() as i32, left_rows + index + 1);
+                self.pulse.tick(cost)?;
             }
         }
+        Ok(())
     }
 
     /// Sets the criterion to a cut, and returns the rows on its left if that matters.
@@ -210,7 +221,14 @@ impl<'a, C: Criterion> Judge<'a, C> {
 
 /// Lists the rows whose rank is within `low..=high`, keyed by their rank less `low`.
 #[simd]
-fn pick<S: Simd>(simd: S, ranks: &[i32], len: usize, low: i32, high: i32, entries: &mut [Keyed]) -> usize {
+fn pick<S: Simd>(
+    simd: S,
+    ranks: &[i32],
+    len: usize,
+    low: i32,
+    high: i32,
+    entries: &mut Vec<Keyed>,
+) -> Result<usize> {
     let mut found = 0;
     for (index, ranks) in vectors(ranks, len).iter().enumerate() {
         let keys = ints(simd, ranks) - low;
@@ -219,6 +237,9 @@ fn pick<S: Simd>(simd: S, ranks: &[i32], len: usize, low: i32, high: i32, entrie
         if len > 4096 && !inside.any_true() {
             continue;
         }
+        if entries.len() < found + LANES {
+            lengthen(entries, room(len).min(2 * found + 1024))?;
+        }
         let (keys, rows) =
             (keys.compress(inside), (lane_numbers(simd) + (index * LANES) as i32).compress(inside));
         for (lane, entry) in entries[found..found + LANES].iter_mut().enumerate() {
@@ -226,7 +247,7 @@ fn pick<S: Simd>(simd: S, ranks: &[i32], len: usize, low: i32, high: i32, entrie
         }
         found += inside.to_bitmask().count_ones() as usize;
     }
-    found
+    Ok(found)
 }
 
 #[simd]

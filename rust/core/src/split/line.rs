@@ -57,6 +57,13 @@ impl Line {
         self.slot != Self::SPARSE
     }
 
+    /// The line that holds a slot.
+    #[inline]
+    pub fn in_slot(lines: &[Self], slot: u32) -> &Self {
+        let likely = lines.get(slot as usize).filter(|line| line.slot == slot);
+        likely.or_else(|| lines.iter().find(|line| line.slot == slot)).expect("every slot in use has a line")
+    }
+
     /// Whether sending missing values left gives cuts that this line lacks.
     #[inline]
     pub fn has_twin(&self) -> bool {

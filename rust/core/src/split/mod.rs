@@ -4,7 +4,8 @@
 //!   gives two lines, one with them ranked highest and one lowest, and nothing else has to know of them.
 //! - A **cut** of a line sends the rows of rank at most `cut` to the left.
 //! - A **tally** sums each channel of the node's [`Sketch`] over the left side of many cuts at once:
-//!   [`pairs`] in small nodes, [`buckets`] in large ones.
+//!   [`tiny`] and [`pairs`] in small nodes, a [`histogram`] of [`buckets`] in large ones. Extra trees tally
+//!   one [`random`] cut of each line.
 //! - The [`screen`] turns tallies into approximate gains, and bounds on what lies between them.
 //! - The [`judge`] scores exactly whatever comes within rounding error of the best, and breaks ties.
 //!
@@ -68,8 +69,8 @@ pub fn force(strategy: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// A node reads all its lines at once only if they and their tallies take up no more numbers than this.
-const MAX_CELLS: usize = 1 << 20;
+/// A node reads all its lines at once only if lines x rows x classes or outputs is at most this.
+const MAX_CELLS: usize = 1 << 19;
 
 impl Strategy {
     #[inline]
@@ -92,7 +93,6 @@ pub(crate) struct Search {
 /// The part that puts cuts before the judge.
 #[derive(Default)]
 struct LineSearch {
-    /// The lines that are kept; line `i` is in slot `i`.
     lines: Vec<Line>,
     random: RandomCuts,
     reader: Reader,
@@ -117,50 +117,41 @@ impl Search {
         pulse: &Pulse,
     ) -> Result<Option<Cut>> {
         let lines = &mut self.lines;
-        pulse.tick(rows.len * draw.wanted().min(64))?;
+        let cost = rows.len * criterion.width();
+        pulse.tick((cost + 1) * draw.wanted().min(64) + draw.wanted())?;
         lines.reader.begin(columns, rows, draw.wanted())?;
         lines.slots.begin(rows.len);
+        let strategy = match Strategy::for_node(rows.len) {
+            Strategy::Pairs if cost.saturating_mul(draw.wanted()) > MAX_CELLS => Strategy::Buckets,
+            Strategy::Pairs if rows.len > pairs::FEW_ROWS && !columns.is_dense() => Strategy::Buckets,
+            strategy => strategy,
+        };
+        let is_small = strategy == Strategy::Pairs;
+        let has_one_parting = is_small && rows.len == 2 && limits.monotonic.is_empty();
         lines.sketch.counts_rows = limits.min_rows > 1;
-        let strategy = Strategy::for_node(rows.len);
-        lines.sketch.bounds = strategy == Strategy::Buckets || rows.len > pairs::FEW_ROWS;
-        let fits = |sketch: &Sketch| rows.len * draw.wanted() * sketch.channels.len() <= MAX_CELLS;
-        let has_one_parting = rows.len == 2 && limits.monotonic.is_empty() && strategy == Strategy::Pairs;
+        lines.sketch.bounds = !is_small || (rows.len > pairs::FEW_ROWS && !limits.random_cuts);
         // Rounded weights cannot tell which cuts meet a limit on the weight.
-        let screens = strategy != Strategy::Sort
-            && !has_one_parting
-            && (!limits.random_cuts || strategy == Strategy::Pairs)
-            && (limits.min_weight == 0.0 || rows.counts.is_some())
-            && criterion.sketch(rows, &mut lines.sketch)?;
-        let fits = fits(&lines.sketch);
+        let screens =
+            if is_small { !has_one_parting } else { strategy == Strategy::Buckets && !limits.random_cuts }
+                && (limits.min_weight == 0.0 || rows.counts.is_some())
+                && criterion.sketch(rows, &mut lines.sketch)?;
         lines.screen.begin(limits);
 
-        let judge = &mut Judge::new(criterion, rows, limits, &mut self.sweep);
+        let judge = &mut Judge::new(criterion, rows, limits, &mut self.sweep, pulse);
         if limits.random_cuts {
-            let LineSearch { random, reader, slots, sketch, screen, .. } = lines;
-            match reader
-                .plain_rows(columns)
-                .filter(|_| strategy == Strategy::Pairs && fits && limits.monotonic.is_empty())
-            {
-                Some(table) => random.all_at_once(
-                    (table, columns),
-                    slots,
-                    draw,
-                    screens.then_some(sketch),
-                    screen,
-                    judge,
-                )?,
-                None => random.one_by_one(reader, slots, columns, draw, judge, pulse)?,
+            let LineSearch { random, reader, slots, lines, sketch, screen, .. } = lines;
+            if is_small && limits.monotonic.is_empty() && reader.is_plain(columns) {
+                random.read(reader, (columns, rows), draw, slots, lines)?;
+                random.decide(lines, slots, screens.then_some(sketch), screen, judge)?;
+            } else {
+                random.one_by_one(reader, slots, columns, draw, judge)?;
             }
         } else if has_one_parting {
             lines.first_line(columns, draw, judge)?;
-        } else if screens
-            && strategy == Strategy::Pairs
-            && fits
-            && (rows.len <= pairs::FEW_ROWS || columns.is_dense())
-        {
+        } else if is_small && screens {
             lines.all_at_once(columns, draw, judge)?;
         } else {
-            lines.one_by_one(columns, draw, judge, screens, pulse)?;
+            lines.one_by_one(columns, draw, judge, screens)?;
         }
 
         let Some(mut cut) = judge.best else { return Ok(None) };
@@ -193,9 +184,13 @@ impl LineSearch {
         draw: &mut FeatureDraw,
         most: usize,
     ) -> Result<()> {
-        self.slots.provide(2 * most + 1)?;
-        self.reader.read_lines((columns, rows), draw, most, &mut self.slots, &mut self.lines);
-        Ok(())
+        self.reader.read_lines(
+            (columns, rows),
+            draw,
+            most,
+            (&mut self.slots, &mut self.lines),
+            None::<fn(&mut _)>,
+        )
     }
 
     /// Two rows: every line parts them alike, and the first wins the tie.
@@ -262,7 +257,7 @@ impl LineSearch {
                 }
             }
             if let Some((slot, cut)) = buckets.only_cut().filter(|_| pairs.is_empty()) {
-                judge.take_last(&lines[slot as usize], slots.get(slot), cut);
+                judge.take_last(Line::in_slot(lines, slot), slots.get(slot), cut);
                 return Ok(());
             }
             pairs.add_hopes(rows.level, buckets, sketch, slots, rows.len);
@@ -277,7 +272,6 @@ impl LineSearch {
         draw: &mut FeatureDraw,
         judge: &mut Judge<C>,
         screens: bool,
-        pulse: &Pulse,
     ) -> Result<()> {
         let Self { lines, reader, slots, sketch, screen, buckets, .. } = self;
         let (rows, mut twin) = (judge.rows, None);
@@ -305,7 +299,7 @@ impl LineSearch {
             if let Some([first, _]) = buckets.hopeful().filter(|[first, last]| first != last) {
                 refine(buckets, &lines[first as usize], slots, judge)?;
             }
-            pulse.tick(rows.len)?;
+            judge.pulse.tick(rows.len)?;
         }
         match (buckets.only_cut(), buckets.hopeful()) {
             (Some((slot, cut)), _) => judge.take_last(&lines[slot as usize], slots.get(slot), cut),

@@ -76,7 +76,7 @@ impl Pairs {
         self.count == 0
     }
 
-    /// Screens the listed cuts, and hands the judge what is left. Line `i` is in slot `i`.
+    /// Screens the listed cuts, and hands the judge what is left.
     #[inline(always)]
     pub fn decide<C: Criterion>(
         &mut self,
@@ -92,11 +92,11 @@ impl Pairs {
         let bar = sketch.bar(screen.run(level, sketch, cuts, false)?.reached);
         vectorized!(level, shortlist(self, slots, len, screen, cuts, bar));
         if let [(slot, cut, _)] = self.shortlist[..] {
-            judge.take_last(&lines[slot as usize], slots.get(slot), cut);
+            judge.take_last(Line::in_slot(lines, slot), slots.get(slot), cut);
         } else {
             self.shortlist
                 .iter()
-                .for_each(|&(slot, cut, _)| judge.try_cut(&lines[slot as usize], slots.get(slot), cut));
+                .for_each(|&(slot, cut, _)| judge.try_cut(Line::in_slot(lines, slot), slots.get(slot), cut));
         }
         Ok(())
     }

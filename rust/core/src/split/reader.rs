@@ -4,8 +4,9 @@ use super::FeatureDraw;
 use super::line::{Line, Missing, Slots, Source};
 
 use super::sparse::SparseReader;
-use crate::Result;
 use crate::data::{RankRows, Ranks, Route, Rows, Scale, Table};
+use crate::error::{Result, lengthen};
+use crate::random::Xorshift;
 
 use crate::simd::*;
 use crate::sort::Keyed;
@@ -61,13 +62,15 @@ impl<'a> Columns<'a> {
 pub(super) struct Reader {
     route: Route,
     sparse: SparseReader,
+    /// The lowest and the highest rank of each feature, after all were gathered.
+    ends: Vec<[i32; 2]>,
 }
 
 impl Reader {
     #[inline(always)]
     pub fn begin(&mut self, columns: &Columns, rows: &Rows, wanted: usize) -> Result<()> {
         match &columns.table.ranks {
-            Ranks::Dense(dense) => dense.route(rows, wanted, &mut self.route),
+            Ranks::Dense(dense) => dense.route(rows, &mut self.route),
             Ranks::Sparse(sparse) => self.sparse.begin(sparse, rows, columns.table.rows(), wanted),
         }
     }
@@ -129,45 +132,60 @@ impl Reader {
         }
     }
 
-    /// The node's rows, if it can tell from them which features vary. It can then draw before it reads.
+    /// Whether the node can be read at once, and its ranks are final as they are: none missing or reordered.
     #[inline(always)]
-    fn rank_rows<'a>(&'a self, columns: &'a Columns) -> Option<RankRows<'a>> {
-        match &columns.table.ranks {
-            Ranks::Dense(dense) if !columns.merges => dense.rows_along(&self.route),
-            _ => None,
-        }
+    pub fn is_plain(&self, columns: &Columns) -> bool {
+        rank_rows(&self.route, columns)
+            .is_some_and(|rows| columns.reordered.is_empty() && !rows.table_has_missing())
     }
 
-    /// The same, if their ranks are also final as they are: none is missing or reordered.
-    #[inline(always)]
-    pub fn plain_rows<'a>(&'a self, columns: &'a Columns) -> Option<RankRows<'a>> {
-        self.rank_rows(columns).filter(|rows| columns.reordered.is_empty() && !rows.table_has_missing())
-    }
-
-    /// Reads the first `most` lines and their twins into a slot each, and finishes the draws.
+    /// Reads the first `most` lines and their twins into a slot each, and finishes the draws. `found` is called
+    /// for each feature that varies as it is drawn, provided that the node [is plain](Self::is_plain).
     #[inline(always)]
     pub fn read_lines(
         &mut self,
         (columns, rows): (&Columns, &Rows),
         draw: &mut FeatureDraw,
         most: usize,
-        slots: &mut Slots,
-        lines: &mut Vec<Line>,
-    ) {
+        (slots, lines): (&mut Slots, &mut Vec<Line>),
+        mut found: Option<impl FnMut(&mut Xorshift)>,
+    ) -> Result<()> {
         lines.clear();
-        if let Some(table) = self.rank_rows(columns) {
-            let features = match table.differences().filter(|_| draw.wants_every_feature()) {
-                Some(differences) => draw.every(
+        slots.provide(2 * most + 3)?;
+        let reads_all = draw.wants_every_feature() && most > 1 && self.is_plain(columns);
+        if let (Ranks::Dense(dense), false) = (&columns.table.ranks, reads_all) {
+            dense.compare_rows(rows.level, draw.wanted(), &mut self.route)?;
+        }
+        let Self { route, ends, .. } = self;
+        if let Some(table) = rank_rows(route, columns) {
+            if reads_all {
+                lengthen(ends, table.padded_features())?;
+                table.gather_all(rows.level, slots.get_mut(0), ends);
+                let features = draw.finish(
+                    true,
                     #[inline(always)]
-                    |feature| differences.varies(feature as usize),
-                ),
-                None => draw.all(
+                    |feature| ends[feature as usize][0] < ends[feature as usize][1],
+                    found.as_mut(),
+                );
+                lines.extend(features.iter().rev().enumerate().map(|(place, &feature)| {
+                    let [low, high] = ends[feature as usize];
+                    Line { low, high, ..Line::new(feature, place as u32, feature) }
+                }));
+            } else {
+                let wants_ends = found.is_some();
+                let features = draw.finish(
+                    table.knows_differences(),
                     #[inline(always)]
-                    |feature, _| table.varies(feature as usize),
-                ),
-            };
-            let features = &features[features.len().saturating_sub(most)..];
-            return vectorized!(rows.level, read_features(&table, (columns, rows), features, slots, lines));
+                    |feature| table.varies(feature as usize),
+                    found.as_mut(),
+                );
+                let features = &features[features.len().saturating_sub(most)..];
+                vectorized!(
+                    rows.level,
+                    read_features(&table, (columns, rows, wants_ends), features, slots, lines)
+                );
+            }
+            return Ok(());
         }
         while let Some(mut line) = self.next_line(columns, rows, draw, lines.len() as u32, slots) {
             if !line.is_dense() {
@@ -178,6 +196,7 @@ impl Reader {
                 keep(rows, line, slots, lines);
             }
         }
+        Ok(())
     }
 
     /// Turns the line just read into the one with missing values on the left.
@@ -220,20 +239,29 @@ impl Reader {
     }
 }
 
+/// The node's rows, if it can tell from them which features vary. It can then draw before it reads.
+#[inline(always)]
+fn rank_rows<'a>(route: &'a Route, columns: &'a Columns) -> Option<RankRows<'a>> {
+    match &columns.table.ranks {
+        Ranks::Dense(dense) if !columns.merges => dense.rows_along(route),
+        _ => None,
+    }
+}
+
 /// Reads features that vary, last to first.
 #[simd]
 fn read_features<S: Simd>(
     simd: S,
     table: &RankRows,
-    node: (&Columns, &Rows),
+    node: (&Columns, &Rows, bool),
     features: &[u32],
     slots: &mut Slots,
     lines: &mut Vec<Line>,
 ) {
-    let ((columns, rows), table) = (node, *table);
+    let ((columns, rows, wants_ends), table) = (node, *table);
     let features = features.iter().rev().enumerate().map(|(place, &feature)| (feature, place as u32));
     let is_plain = columns.reordered.is_empty() && !table.table_has_missing();
-    if is_plain && rows.len <= LANES {
+    if is_plain && rows.len <= LANES && !wants_ends {
         // All of a vector's cuts are tallied anyway, so its range is not worth finding.
         for ((feature, _), ranks) in features.clone().zip(slots.get_mut(0).as_chunks_mut().0) {
             table.first_vector(simd, feature as usize).store_array(ranks);

@@ -111,6 +111,7 @@ impl Screen {
     /// Scores the first `cuts` tallies. With `bound`, they close buckets that hide further cuts.
     #[inline(always)]
     pub fn run(&mut self, level: Level, sketch: &Sketch, cuts: usize, bound: bool) -> Result<Verdict> {
+        debug_assert!(sketch.bounds || !bound);
         lengthen(&mut self.gains, padded(cuts))?;
         lengthen(&mut self.weights, padded(cuts))?;
         Ok(if bound {

@@ -34,7 +34,6 @@ impl Tiny {
         len <= LANES && sketch.gain == Gain::Squared && sketch.packing.is_some() && sketch.channels.len() == 2
     }
 
-    /// Line `i` is in slot `i`.
     #[inline(always)]
     pub fn decide<C: Criterion>(
         &mut self,
@@ -45,24 +44,24 @@ impl Tiny {
         judge: &mut Judge<C>,
     ) -> Result<()> {
         lengthen(&mut self.0, lines.len())?;
-        let (ranks, screened) = (vectors(slots.get(0), lines.len() * LANES), &mut self.0[..lines.len()]);
+        let (ranks, screened) = (slots.get(0).as_chunks().0, &mut self.0[..lines.len()]);
         let outcome = match judge.rows.len {
-            ..=4 => vectorized!(judge.rows.level, screen_lines::<4>(ranks, sketch, screen, screened)),
-            _ => vectorized!(judge.rows.level, screen_lines::<LANES>(ranks, sketch, screen, screened)),
+            ..=4 => vectorized!(judge.rows.level, screen_lines::<4>(lines, ranks, sketch, screen, screened)),
+            _ => vectorized!(judge.rows.level, screen_lines::<LANES>(lines, ranks, sketch, screen, screened)),
         };
         match outcome {
             Outcome::Alike(line, lane) => {
-                judge.take_last(&lines[line], slots.get(line as u32), ranks[line][lane])
+                judge.take_last(&lines[line], slots.of(&lines[line]), slots.of(&lines[line])[lane])
             }
             Outcome::Rivals(bar) => {
                 let mut tried = 0u128;
-                for ((line, ranks), screened) in lines.iter().zip(ranks).zip(screened) {
+                for (line, screened) in lines.iter().zip(screened) {
                     let reaching = (0..LANES)
                         .fold(0, |lanes, lane| lanes | u64::from(screened.gains[lane] >= bar) << lane);
                     for lane in set_bits(reaching) {
                         let parting = 1 << (screened.partings[lane] >> 1);
                         if tried & parting == 0 {
-                            judge.try_cut(line, slots.of(line), ranks[lane]);
+                            judge.try_cut(line, slots.of(line), slots.of(line)[lane]);
                         }
                         tried |= parting;
                     }
@@ -77,14 +76,16 @@ impl Tiny {
 #[simd]
 fn screen_lines<S: Simd, const ROWS: usize>(
     simd: S,
-    lines: &[[i32; LANES]],
+    lines: &[Line],
+    slots: &[[i32; LANES]],
     sketch: &Sketch,
     screen: &Screen,
     screened: &mut [Screened],
 ) -> Outcome {
     let (words, zeros) = (sketch.words(simd, 0, 0), Ints::splat(simd, 0));
     let mut reached = Floats::splat(simd, -1.0);
-    for (ranks, screened) in lines.iter().zip(&mut *screened) {
+    for (line, screened) in lines.iter().zip(&mut *screened) {
+        let ranks = &slots[line.slot as usize];
         let (cuts, mut sums, mut right) = (ints(simd, ranks), zeros, zeros);
         for row in (0..ROWS).rev() {
             let goes_right = cuts.simd_lt(ranks[row]).to_vector();

@@ -121,8 +121,7 @@ impl<S: Simd> Splits<S> {
         for (lane, pair) in pairs.iter_mut().enumerate() {
             *pair = split(lane).words(simd).combine(split(lane + LANES / 2).words(simd));
         }
-        let ((a, b), (c, d)) = (zip_halves(pairs[0], pairs[2]), zip_halves(pairs[1], pairs[3]));
-        let ((left, right), (rounded, packed)) = (zip_halves(a, c), zip_halves(b, d));
+        let [left, right, rounded, packed] = transpose_halves(pairs);
         Self { left, right, rounded, packed }
     }
 
@@ -176,11 +175,4 @@ impl Split {
         )
         .cast_signed()
     }
-}
-
-/// Interleaves within each half of the vectors, which is one instruction each way.
-#[inline(always)]
-fn zip_halves<S: Simd>(a: Ints<S>, b: Ints<S>) -> (Ints<S>, Ints<S>) {
-    let (a, b) = (a.split(), b.split());
-    (a.0.zip_low(b.0).combine(a.1.zip_low(b.1)), a.0.zip_high(b.0).combine(a.1.zip_high(b.1)))
 }
