@@ -161,3 +161,14 @@ def test_made_scorers_and_other_names():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_score_takes_the_labels_that_fit_takes():
+    from rforest import DecisionTreeClassifier
+
+    X = np.arange(40.0)[:, None]
+    is_high = X[:, 0] >= 13
+    long_ids = [2**63 + 1 if high else -1 for high in is_high]
+    mixed_outputs = np.array([[int(high), "xy"[int(high)]] for high in is_high], dtype=object)
+    for y in long_ids, mixed_outputs:
+        assert DecisionTreeClassifier().fit(X, y).score(X, y) == 1

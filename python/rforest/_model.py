@@ -226,7 +226,8 @@ class Classifier(TreeModel):
 
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes: the probability of each label in `classes_`; a list for several outputs."""
-        return self._by_output(self._ask(_core.Forest.predict, X, self._votes_hard))
+        values = self._ask(_core.Forest.predict, X, self._votes_hard)
+        return values if self._fitted.n_outputs == 1 else split_outputs(values, self._classes)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`: -inf where a probability is zero."""
@@ -237,10 +238,6 @@ class Classifier(TreeModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows whose labels are all predicted right."""
         return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
-
-    def _by_output(self, values: Floats) -> Floats | list[Floats]:
-        classes = self._classes
-        return values if len(classes) == 1 else split_outputs(values, classes)
 
 
 class Regressor(TreeModel):

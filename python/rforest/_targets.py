@@ -100,7 +100,7 @@ def _as_table(y: Any, n_rows: int) -> NDArray[Any]:
     elif isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
         raise ValueError(f"Input y contains a missing (masked) value in row {np.argwhere(y.mask)[0, 0]}.")
     else:
-        array = _from_list(y) if isinstance(y, (list, tuple)) else np.asarray(y)
+        array = array_from_list(y) if isinstance(y, (list, tuple)) else np.asarray(y)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(
             f"y must hold one value, or one row of values, for each row; its shape is {array.shape}."
@@ -114,7 +114,7 @@ def _as_table(y: Any, n_rows: int) -> NDArray[Any]:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _from_list(y: Sequence[Any]) -> NDArray[Any]:
+def array_from_list(y: Sequence[Any]) -> NDArray[Any]:
     """Objects where numpy would turn NaN or a number into a string, or round a long whole number."""
     try:
         array = np.asarray(y)

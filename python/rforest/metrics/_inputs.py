@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._spec import Floats, Indices
-from rforest._targets import sort_labels
+from rforest._targets import array_from_list, sort_labels
 
 
 def read_column(values: Any, name: str) -> NDArray[Any]:
@@ -31,7 +31,7 @@ def read_numbers(values: Any, name: str) -> Floats:
 
 
 def read_labels(values: Any, name: str) -> NDArray[Any]:
-    labels = read_column(values, name)
+    labels = read_column(array_from_list(values) if isinstance(values, (list, tuple)) else values, name)
     if labels.dtype.kind in "fmM" and np.isnan(labels).any():
         raise ValueError(f"{name} contains NaN: every row needs a label.")
     if labels.dtype.kind == "f" and (fractions := labels[labels != np.floor(labels)]).size:

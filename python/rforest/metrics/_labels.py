@@ -138,7 +138,8 @@ def _read_pair(y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     check_same_shape(truth, predicted)
     for name, labels in ("y_true", truth), ("y_pred", predicted):
         if labels.dtype == object:
-            number_labels(labels, name)
+            for output in labels.reshape(len(labels), -1).T:
+                number_labels(output, name)
     _check_comparable(truth, predicted, "y_pred")
     return truth, predicted
 

@@ -75,8 +75,12 @@ impl<S: Simd> Partition<'_, S> {
                 }
                 (left, rows) = (left + goes_left.to_bitmask().count_ones() as usize, rows + LANES as i32);
             }
-            for view in &mut views {
-                view.items[left..len].copy_from_slice(&view.spare[..len - left]);
+            let mut first = 0;
+            while left + first < len {
+                for view in &mut views {
+                    *vector_at(view.items, left + first) = *vector_at(view.spare, first);
+                }
+                first += LANES;
             }
         }
         for view in &mut views {

@@ -30,12 +30,25 @@ const SHUFFLED: f64 = 0.75;
 const ID_SHARE: f64 = 0.9;
 const FEWEST_IDS: usize = 20;
 
+/// Rows that follow each other into one level wait for each other, so a few levels get several copies.
+const COPIES: usize = 4;
+
 #[derive(Clone, Copy, Default)]
 struct LevelSums {
-    rows: usize,
+    rows: f64,
     weight: f64,
     squared_weight: f64,
     sum: f64,
+}
+
+impl LevelSums {
+    #[inline(always)]
+    fn add(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.squared_weight += other.squared_weight;
+        self.sum += other.sum;
+    }
 }
 
 /// Returns the ranks that the search uses, and adds to `orders` what prediction needs.
@@ -53,6 +66,10 @@ pub(super) fn reorder(
     let (responses, mut random) = (centred_responses(rows, plan.state)?, NumpyRandom::new(plan.state));
     let squares =
         responses.iter().enumerate().map(|(row, response)| rows.weight(row) * response * response).sum();
+    let terms = collected(responses.iter().enumerate().map(|(row, response)| {
+        let weight = rows.weight(row);
+        LevelSums { rows: 1.0, weight, squared_weight: weight * weight, sum: weight * response }
+    }))?;
     let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
     dense.route(rows, &mut route)?;
     for &feature in &table.categorical {
@@ -64,7 +81,7 @@ pub(super) fn reorder(
         }
         pulse.tick(4 * (rows.len + levels.len()))?;
         dense.read(rows.level, &route, feature, &mut ranks);
-        let sums = sums_by_rank(rows, &ranks, &responses, levels.len())?;
+        let sums = sums_by_rank(&ranks, &terms, levels.len())?;
         let Some(order) = choose_order(&sums, squares, plan.is_alone, &mut random)? else { continue };
         // A level without a place counts as missing, as a new label does.
         let mut new_ranks = filled(levels.len() as i32, levels.len() + 1)?;
@@ -75,7 +92,7 @@ pub(super) fn reorder(
         reordered.push(Reordered {
             feature: feature as u32,
             ranks: new_ranks,
-            merges: order.len() < sums[..levels.len()].iter().filter(|level| level.rows > 0).count(),
+            merges: order.len() < sums[..levels.len()].iter().filter(|level| level.rows > 0.0).count(),
             scale: Scale::identity(levels.len())?,
         });
         orders.push(LevelOrder { feature: feature as u32, places });
@@ -92,11 +109,11 @@ fn choose_order(
 ) -> Result<Option<Vec<usize>>> {
     let levels = &sums[..sums.len() - 1];
     // An id that occurs once says nothing of any other row. It could only make the tree memorise.
-    let lone_rows = levels.iter().filter(|level| level.rows == 1).count();
-    let rows: usize = levels.iter().map(|level| level.rows).sum();
-    let holds_ids = lone_rows >= FEWEST_IDS && lone_rows as f64 > ID_SHARE * rows as f64;
+    let lone_rows = levels.iter().filter(|level| level.rows == 1.0).count();
+    let rows: f64 = levels.iter().map(|level| level.rows).sum();
+    let holds_ids = lone_rows >= FEWEST_IDS && lone_rows as f64 > ID_SHARE * rows;
     let mut order = with_room(levels.len())?;
-    order.extend((0..levels.len()).filter(|&rank| levels[rank].rows > usize::from(holds_ids)));
+    order.extend((0..levels.len()).filter(|&rank| levels[rank].rows > f64::from(holds_ids)));
 
     let (by_mean, shuffled) = (is_alone || random.unit() < BY_MEAN, !is_alone && random.unit() < SHUFFLED);
     match Evidence::of(sums, squares).filter(|evidence| by_mean || evidence.explained >= DECISIVE) {
@@ -131,15 +148,15 @@ fn centred_responses(rows: &Rows, state: u32) -> Result<Vec<f64>> {
 }
 
 /// The last entry is that of the missing values.
-fn sums_by_rank(rows: &Rows, ranks: &[i32], responses: &[f64], levels: usize) -> Result<Vec<LevelSums>> {
-    let mut sums = filled(LevelSums::default(), levels + 1)?;
-    for (row, (&rank, response)) in ranks.iter().zip(responses).enumerate() {
-        let (level, weight) = (&mut sums[rank as usize], rows.weight(row));
-        level.rows += 1;
-        level.weight += weight;
-        level.squared_weight += weight * weight;
-        level.sum += weight * response;
+fn sums_by_rank(ranks: &[i32], terms: &[LevelSums], levels: usize) -> Result<Vec<LevelSums>> {
+    let (size, copies) = (levels + 1, if levels <= 128 { COPIES } else { 1 });
+    let mut sums = filled(LevelSums::default(), size * copies)?;
+    for (row, (&rank, term)) in ranks.iter().zip(terms).enumerate() {
+        sums[(row & (copies - 1)) * size + rank as usize].add(term);
     }
+    let (first, others) = sums.split_at_mut(size);
+    others.iter().zip((0..size).cycle()).for_each(|(other, rank)| first[rank].add(other));
+    sums.truncate(size);
     Ok(sums)
 }
 

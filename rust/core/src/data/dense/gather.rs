@@ -9,6 +9,8 @@ use crate::simd::*;
 
 /// A node reads by row once its rows take up no more than this.
 const CACHED_BYTES: usize = 1 << 19;
+/// So does a node with less than one row in this many, which would use one rank of each cache line of a column.
+const SCATTERED: usize = 24;
 
 /// Where a column's rank lies within a row of the row-major copy.
 #[derive(Clone, Copy)]
@@ -54,7 +56,9 @@ impl DenseRanks {
     /// Prepares to gather the ranks of a node's rows.
     #[inline(always)]
     pub fn route(&self, rows: &Rows, route: &mut Route) -> Result<()> {
-        route.by_row = self.by_row.is_some() && rows.len * self.row_bytes.max(64) <= CACHED_BYTES;
+        let (is_cached, is_scattered) =
+            (rows.len * self.row_bytes.max(64) <= CACHED_BYTES, rows.len * SCATTERED <= self.rows);
+        route.by_row = self.by_row.is_some() && (is_cached || is_scattered);
         (route.len, route.knows_differences) = (rows.len, false);
         lengthen(&mut route.steps, room(rows.len))?;
         vectorized!(rows.level, lay_route(self, rows.ids, route));
