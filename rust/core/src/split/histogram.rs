@@ -245,16 +245,14 @@ fn scatter<S: Simd, T>(
     bins: &mut [T],
     add: impl Fn(&mut T, &T),
 ) {
-    let Some(last) = bins.len().checked_sub(1) else { return };
     let mut batch = [[0; LANES]; BATCH];
     for numbers in numbers.chunks(BATCH) {
         for (out, cells) in batch[..numbers.len()].iter_mut().zip(&mut cells) {
-            cells.cast_unsigned().min(last as u32).store_array(out);
+            cells.store_array(out);
         }
         for (cells, numbers) in batch.iter().zip(numbers) {
-            for lane in 0..LANES {
-                // SAFETY: the batch holds only zeros and cells clamped to the last bin.
-                add(unsafe { bins.get_unchecked_mut(cells[lane] as usize) }, &numbers[lane]);
+            for (&cell, number) in cells.iter().zip(numbers) {
+                add(&mut bins[cell as u32 as usize], number);
             }
         }
     }
