@@ -85,51 +85,7 @@ impl Reader {
         slot: u32,
         slots: &mut Slots,
     ) -> Option<Line> {
-        #[simd]
-        fn kernel<S: Simd>(
-            simd: S,
-            reader: &mut Reader,
-            columns: &Columns,
-            rows: &Rows,
-            draw: &mut FeatureDraw,
-            slot: u32,
-            slots: &mut Slots,
-        ) -> Option<Line> {
-            reader.next_line_in(simd, columns, rows, draw, slot, slots)
-        }
-        vectorized!(rows.level, kernel(self, columns, rows, draw, slot, slots))
-    }
-
-    /// The same from within a kernel.
-    #[inline(always)]
-    fn next_line_in<S: Simd>(
-        &mut self,
-        simd: S,
-        columns: &Columns,
-        rows: &Rows,
-        draw: &mut FeatureDraw,
-        slot: u32,
-        slots: &mut Slots,
-    ) -> Option<Line> {
-        let ranks = slots.get_mut(slot);
-        loop {
-            let feature = draw.next()?;
-            let line = Line::new(feature, draw.varying(), slot);
-            let (low, high) = match &columns.table.ranks {
-                Ranks::Dense(dense) => dense.gather(simd, &self.route, feature as usize, ranks),
-                Ranks::Sparse(sparse) if !self.sparse.collect(sparse, rows, feature) => (0, 0),
-                Ranks::Sparse(_) if self.sparse.found * DENSE_ENOUGH < rows.len => {
-                    draw.record(true);
-                    return Some(self.sparse.line(line, columns.scale(feature).missing_rank()));
-                }
-                Ranks::Sparse(_) => self.sparse.spell_out(rows, ranks),
-            };
-            let line = finish(simd, columns, Line { low, high, ..line }, ranks, rows.len);
-            draw.record(line.low < line.high);
-            if line.low < line.high {
-                return Some(line);
-            }
-        }
+        vectorized!(rows.level, next_line(self, columns, rows, draw, slot, slots))
     }
 
     /// Whether the node can be read at once, and its ranks are final as they are: none missing or reordered.
@@ -235,6 +191,37 @@ impl Reader {
                 rows.level,
                 replace(slots.get_mut(slot), rows.len, columns.scale(line.feature).missing_rank(), rank)
             );
+        }
+    }
+}
+
+#[simd]
+fn next_line<S: Simd>(
+    simd: S,
+    reader: &mut Reader,
+    columns: &Columns,
+    rows: &Rows,
+    draw: &mut FeatureDraw,
+    slot: u32,
+    slots: &mut Slots,
+) -> Option<Line> {
+    let ranks = slots.get_mut(slot);
+    loop {
+        let feature = draw.next()?;
+        let line = Line::new(feature, draw.varying(), slot);
+        let (low, high) = match &columns.table.ranks {
+            Ranks::Dense(dense) => dense.gather(simd, &reader.route, feature as usize, ranks),
+            Ranks::Sparse(sparse) if !reader.sparse.collect(sparse, rows, feature) => (0, 0),
+            Ranks::Sparse(_) if reader.sparse.found * DENSE_ENOUGH < rows.len => {
+                draw.record(true);
+                return Some(reader.sparse.line(line, columns.scale(feature).missing_rank()));
+            }
+            Ranks::Sparse(_) => reader.sparse.spell_out(rows, ranks),
+        };
+        let line = finish(simd, columns, Line { low, high, ..line }, ranks, rows.len);
+        draw.record(line.low < line.high);
+        if line.low < line.high {
+            return Some(line);
         }
     }
 }
