@@ -31,8 +31,11 @@ def test_a_small_output_keeps_its_mean_beside_a_huge_one(ratio):
     assert_allclose(predicted, [y[X[:, 0] == side].mean(axis=0) for side in (0, 1)], rtol=1e-12)
 
 
-def test_a_split_among_very_light_rows_has_importance():
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+@pytest.mark.parametrize("step", [1.0, -1.0])
+def test_a_split_among_very_light_rows_has_importance(criterion, step):
     X = np.arange(40.0)[:, None]
     is_light = X[:, 0] >= 13
-    model = DecisionTreeRegressor().fit(X, is_light + 1.0, sample_weight=np.where(is_light, 1e-30, 1e30))
+    model = DecisionTreeRegressor(criterion=criterion)
+    model.fit(X, 2 + step * is_light, sample_weight=np.where(is_light, 1e-30, 1e30))
     assert_array_equal(model.feature_importances_, [1.0])

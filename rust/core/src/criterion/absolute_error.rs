@@ -84,6 +84,10 @@ impl Medians {
         })
     }
 
+    fn of_node(&self) -> f64 {
+        self.medians(|place| [self.whole[place]])[0]
+    }
+
     /// Where the weight splits evenly between two targets, the median is their mean.
     fn medians<const N: usize>(&self, cells: impl Fn(usize) -> [Cell; N]) -> [f64; N] {
         let (low, high) = (
@@ -99,7 +103,9 @@ pub(crate) struct AbsoluteError {
     node: GridTargets,
     outputs: Vec<Medians>,
     whole_weights: bool,
+    /// On the grid, as scores are.
     loss: f64,
+    impurity: f64,
     /// The last score, plus the most that the rows moved since then can have added to it.
     ceiling: std::cell::Cell<f64>,
 }
@@ -112,10 +118,6 @@ impl AbsoluteError {
         let (origin, scale) = (self.node.outputs[output].origin, self.node.scale);
         let rounder = if self.whole_weights { WHOLE } else { 0.0 };
         move |target| (target - origin) * scale + rounder - rounder
-    }
-
-    fn as_impurity(&self, loss: f64) -> f64 {
-        loss / self.node.scale / (self.node.weight * self.outputs.len() as f64)
     }
 }
 
@@ -148,6 +150,15 @@ impl Criterion for AbsoluteError {
             medians.losses(|place| [medians.whole[place]], self.height(index))[0]
         };
         self.loss = self.outputs.iter().enumerate().map(loss).sum();
+        // From the targets themselves: on the grid, very light rows round to no loss at all.
+        let errors = self.outputs.iter().flat_map(|medians| {
+            let median = medians.of_node();
+            medians
+                .sorted
+                .iter()
+                .map(move |&(target, row)| rows.weight(row as usize) * (target - median).abs())
+        });
+        self.impurity = errors.sum::<f64>() / (self.node.weight * self.outputs.len() as f64);
         Ok(())
     }
 
@@ -164,16 +175,13 @@ impl Criterion for AbsoluteError {
     }
 
     fn impurity(&self) -> f64 {
-        if self.node.is_pure { 0.0 } else { self.as_impurity(self.loss).max(0.0) }
+        if self.node.is_pure { 0.0 } else { self.impurity }
     }
 
     fn value(&self, shares: &mut Vec<Share>) {
-        shares.extend(self.node.outputs.iter().enumerate().map(|(index, output)| {
-            let median = |medians: &Medians| medians.medians(|place| [medians.whole[place]])[0];
-            Share {
-                index: index as u32,
-                value: if self.node.is_pure { output.mean } else { median(&self.outputs[index]) },
-            }
+        shares.extend(self.node.outputs.iter().enumerate().map(|(index, output)| Share {
+            index: index as u32,
+            value: if self.node.is_pure { output.mean } else { self.outputs[index].of_node() },
         }));
     }
 
@@ -237,7 +245,7 @@ impl Criterion for AbsoluteError {
     }
 
     fn decrease(&self) -> f64 {
-        self.as_impurity(self.loss + self.score())
+        (self.loss + self.score()) / self.node.scale / (self.node.weight * self.outputs.len() as f64)
     }
 
     fn centres(&self) -> [f64; 2] {
