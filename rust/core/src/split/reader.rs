@@ -47,6 +47,12 @@ impl<'a> Columns<'a> {
         matches!(self.table.ranks, Ranks::Dense(_))
     }
 
+    /// Whether gathered ranks are final as they are: none is missing or reordered.
+    #[inline(always)]
+    fn are_plain(&self, rows: &RankRows) -> bool {
+        self.reordered.is_empty() && !rows.table_has_missing()
+    }
+
     #[inline(always)]
     fn reordered(&self, feature: u32) -> Option<&Reordered> {
         self.reordered.get((*self.places.get(feature as usize)? as usize).wrapping_sub(1))
@@ -88,11 +94,10 @@ impl Reader {
         vectorized!(rows.level, next_line(self, columns, rows, draw, slot, slots))
     }
 
-    /// Whether the node can be read at once, and its ranks are final as they are: none missing or reordered.
+    /// Whether the node can be read at once, from [plain](Columns::are_plain) columns.
     #[inline(always)]
     pub fn is_plain(&self, columns: &Columns) -> bool {
-        rank_rows(&self.route, columns)
-            .is_some_and(|rows| columns.reordered.is_empty() && !rows.table_has_missing())
+        rank_rows(&self.route, columns).is_some_and(|rows| columns.are_plain(&rows))
     }
 
     /// Reads the first `most` lines and their twins into a slot each, and finishes the draws. `found` is called
@@ -247,7 +252,7 @@ fn read_features<S: Simd>(
 ) {
     let ((columns, rows, wants_ends), table) = (node, *table);
     let features = features.iter().rev().enumerate().map(|(place, &feature)| (feature, place as u32));
-    let is_plain = columns.reordered.is_empty() && !table.table_has_missing();
+    let is_plain = columns.are_plain(&table);
     if is_plain && rows.len <= LANES && !wants_ends {
         // All of a vector's cuts are tallied anyway, so its range is not worth finding.
         for ((feature, _), ranks) in features.clone().zip(slots.get_mut(0).as_chunks_mut().0) {
