@@ -28,13 +28,13 @@ __all__ = [
 __version__: str
 
 def usable_cores() -> int:
-    """Cores within the CPU affinity and cgroup quota."""
+    """Cores within the CPU affinity and the cgroup quota, which is rounded up."""
 
 def draw_seeds(seed: int, count: int) -> Seeds:
     """`RandomState(seed).randint(2**31 - 1, size=count)`, without the cost of building one."""
 
-def bag_rows(bagging: Bagging, tree: int) -> Indices:
-    """The rows drawn for one tree, in the order drawn."""
+def bag_rows(bagging: Bagging, threads: int) -> list[Indices]:
+    """The rows drawn for each tree, in the order drawn."""
 
 def grow(
     tasks: Sequence[Task], threads: int, progress: Callable[[int], object] | None = None
@@ -162,7 +162,10 @@ class Forest:
         """
 
     def level_orders(self, tree: int) -> dict[int, Floats]:
-        """Features whose levels this tree reorders: a level goes left if `order[level] <= threshold`."""
+        """Features whose levels this tree reorders: a level goes left if `order[level] <= threshold`.
+
+        The last entry of an order also stands for every later level.
+        """
 
     def pruning_path(self, tree: int) -> tuple[Floats, Floats]:
         """Effective alphas of minimal cost-complexity pruning, and the total leaf impurity after each."""

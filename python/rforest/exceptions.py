@@ -6,7 +6,13 @@ import sys
 from functools import cache
 from typing import Any, cast
 
-__all__ = ["DataConversionWarning", "FitFailedWarning", "InvalidParameterError", "NotFittedError"]
+__all__ = [
+    "AmbiguousDataWarning",
+    "DataConversionWarning",
+    "FitFailedWarning",
+    "InvalidParameterError",
+    "NotFittedError",
+]
 
 
 class _AlsoScikitLearns(Exception):
@@ -36,6 +42,10 @@ class NotFittedError(_AlsoScikitLearns, ValueError, AttributeError):
 
 class DataConversionWarning(_AlsoScikitLearns, UserWarning):
     """Input was read in another shape or type than it was given in."""
+
+
+class AmbiguousDataWarning(UserWarning):
+    """Data can be read as it is, but probably not as it was meant. The message names the remedy."""
 
 
 class FitFailedWarning(_AlsoScikitLearns, RuntimeWarning):

@@ -7,7 +7,7 @@ import zlib
 from typing import NamedTuple
 
 MAGIC = b"\x89RFOREST"
-VERSION = 1
+VERSION = 2
 _HEAD = struct.Struct("<8sI3Q")  # magic, version, the length of each section
 _CHECKSUM = struct.Struct("<I")
 
@@ -34,9 +34,9 @@ def _section_lengths(head: bytes) -> list[int]:
     if len(head) < _HEAD.size:
         raise ValueError(f"it is truncated to {len(head)} bytes.")
     _, version, *lengths = _HEAD.unpack_from(head)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"it is in format {version}, and this version of rforest reads format {VERSION}. "
+            f"it is in format {version}, and this version of rforest reads formats up to {VERSION}. "
             "Either it is damaged, or a newer rforest saved it and you need to upgrade."
         )
     return lengths

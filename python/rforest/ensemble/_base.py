@@ -171,7 +171,7 @@ class BaseForest(TreeModel):
             raise AttributeError(
                 "estimators_samples_ is unknown: these trees were not all drawn from one data set."
             )
-        return [_core.bag_rows(bagging, tree) for tree in range(len(bagging.seeds))]
+        return _core.bag_rows(bagging, thread_count(self.n_jobs))
 
     @property
     def _out_of_bag(self) -> OutOfBag:

@@ -10,10 +10,10 @@ mod train;
 
 use pyo3::prelude::*;
 
-/// Cores within the CPU affinity and cgroup quota.
+/// Cores within the CPU affinity and the cgroup quota, which is rounded up.
 #[pyfunction]
 fn usable_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    num_cpus::get()
 }
 
 #[pyfunction]

@@ -3,14 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use rforest_core::error::collected;
 use rforest_core::random::NumpyRandom;
 use rforest_core::{self as core, Targets};
 
 use crate::call::{run, run_reporting, to_python};
-use crate::forest::Forest;
+use crate::forest::{Forest, Vector};
 use crate::input::{Bagging, Matrix, Settings, copied, rows};
 
 #[pyclass(frozen, module = "rforest._core")]
@@ -100,13 +99,14 @@ pub fn draw_seeds(py: Python<'_>, seed: u32, count: usize) -> PyResult<Bound<'_,
 }
 
 #[pyfunction]
-pub fn bag_rows<'py>(py: Python<'py>, bagging: Bagging, tree: usize) -> PyResult<Bound<'py, PyArray1<i64>>> {
+pub fn bag_rows<'py>(py: Python<'py>, bagging: Bagging, threads: usize) -> PyResult<Vec<Vector<'py, i64>>> {
     let bagging = bagging.to_core()?;
-    if tree >= bagging.seeds.len() {
-        return Err(PyIndexError::new_err(format!("there is no tree {tree}")));
-    }
-    let rows = run(py, 1, |runner| {
-        runner.once(|pulse| collected(bagging.bags()?.rows(tree, pulse)?.into_iter().map(i64::from)))
+    let rows = run(py, threads, |runner| {
+        let (bags, trees) = (bagging.bags()?, bagging.seeds.len());
+        let work = (0..trees).map(|tree| 4000 + 4 * bags.size(tree)).fold(0, usize::saturating_add);
+        runner.map(trees, work, |(): &mut (), tree, pulse| {
+            collected(bags.rows(tree, pulse)?.into_iter().map(i64::from))
+        })
     })?;
-    Ok(rows.into_pyarray(py))
+    Ok(rows.into_iter().map(|rows| rows.into_pyarray(py)).collect())
 }

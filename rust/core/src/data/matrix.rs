@@ -81,6 +81,13 @@ impl Matrix<'_> {
 }
 
 impl Compressed<'_> {
+    /// Refuses a matrix by row whose indices are out of range, which [`Matrix::get`] would pass over.
+    pub(crate) fn check_rows(&self) -> Result<()> {
+        (0..self.shape.0).try_for_each(|row| {
+            self.span(row)?.try_for_each(|entry| self.index(entry, self.shape.1).map(drop))
+        })
+    }
+
     /// Where the entries of one row (CSR) or column (CSC) are.
     pub(crate) fn span(&self, line: usize) -> Result<Range<usize>> {
         let stored = self.data.len().min(self.indices.len());

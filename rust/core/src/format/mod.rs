@@ -25,7 +25,7 @@ use crate::tree::{Shape, Tree};
 use crate::{MAX_CLASSES, ensure};
 
 const MAGIC: &[u8; 4] = b"RFTS";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A chunk ends once it has this many leaves: enough to compress well, few enough to stay in the cache.
 const CHUNK_LEAVES: usize = 1 << 15;
 /// The palettes come from at most this many trees. So many bootstraps hold nearly every row twice.
@@ -77,7 +77,8 @@ pub fn write(trees: &[Arc<Tree>], runner: &Runner) -> Result<Vec<u8>> {
 
 /// The inverse of [`write`]. Any other bytes give an error, or else trees that are safe to use.
 pub fn read(bytes: &[u8], runner: &Runner) -> Result<Vec<Arc<Tree>>> {
-    let mut reader = Reader::new(checked_body(bytes)?);
+    let (version, body) = checked_body(bytes)?;
+    let mut reader = Reader::new(body);
     let shape = Arc::new(read_shape(&mut reader)?);
     let mut palettes = Field::POOLED.map(|_| Vec::new());
     palettes.iter_mut().try_for_each(|palette| reader.words(palette))?;
@@ -99,7 +100,7 @@ pub fn read(bytes: &[u8], runner: &Runner) -> Result<Vec<Arc<Tree>>> {
             for _ in 0..count {
                 trees.try_reserve(1)?;
                 trees.push(Arc::new(Tree::new(
-                    trees::put_together(&mut cursors, &shape)?,
+                    trees::put_together(&mut cursors, &shape, version)?,
                     Arc::clone(&shape),
                 )?));
             }
@@ -125,19 +126,19 @@ fn chunks_of(trees: &[Arc<Tree>]) -> Result<Vec<&[Arc<Tree>]>> {
     Ok(chunks)
 }
 
-/// What lies between the version and the checksum.
-fn checked_body(bytes: &[u8]) -> Result<&[u8]> {
+/// The version, and what lies between it and the checksum.
+fn checked_body(bytes: &[u8]) -> Result<(u32, &[u8])> {
     let foreign = || Error::Invalid("these are not the bytes of a forest".into());
     let (covered, checksum) = bytes.split_last_chunk().ok_or_else(foreign)?;
     let (version, body) =
         covered.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(foreign)?;
     let version = u32::from_le_bytes(*version);
     ensure!(
-        version == VERSION,
-        "the trees are in format {version}, and this version of rforest reads format {VERSION}"
+        (1..=VERSION).contains(&version),
+        "the trees are in format {version}, and this version of rforest reads formats up to {VERSION}"
     );
     ensure!(crc32fast::hash(covered) == u32::from_le_bytes(*checksum), "the checksum of the trees is wrong");
-    Ok(body)
+    Ok((version, body))
 }
 
 fn read_shape(reader: &mut Reader) -> Result<Shape> {

@@ -54,7 +54,7 @@ pub(super) fn take_apart(tree: &Tree, columns: &mut Columns) -> Result<()> {
     columns.push_one(Field::Kinds, kind)
 }
 
-pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape) -> Result<TreeParts> {
+pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape, version: u32) -> Result<TreeParts> {
     let kind = cursors.take_one(Field::Kinds)?;
     let criterion = CRITERIA.get(kind >> CRITERION_SHIFT).copied();
     let criterion = criterion.filter(|criterion| criterion.classifies() != shape.classes.is_empty());
@@ -71,7 +71,13 @@ pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape) -> Result<TreeP
     let mut orders = Vec::new();
     for _ in 0..cursors.take_one(Field::Sizes)? {
         let (feature, levels) = (cursors.take_one(Field::Features)? as u32, cursors.take_one(Field::Sizes)?);
-        let places = collected(cursors.take_small(Field::Places, levels)?.into_iter().map(f32::from_bits))?;
+        let mut places =
+            collected(cursors.take_small(Field::Places, levels)?.into_iter().map(f32::from_bits))?;
+        if version == 1 {
+            // Its trees took the levels past their list for missing.
+            places.try_reserve_exact(1)?;
+            places.push(f32::NAN);
+        }
         orders.try_reserve(1)?;
         orders.push(LevelOrder { feature, places });
     }

@@ -5,6 +5,9 @@
 //! clearly more than chance would have them, and unless they explain much, only every other tree does. The
 //! rest mostly shuffle the levels; some keep the order of the labels, which may mean something.
 //!
+//! A level that the sample lacks has a value, so it is not missing. It takes the place of the level nearest
+//! the mean, or else of the median row's level, which puts it on the heavier side of the order's first cut.
+//!
 //! Only the tree's own sample is looked at, so out-of-bag scores stay honest. `benches/categories.py`
 //! measures the effect of the constants.
 
@@ -26,28 +29,26 @@ const BY_MEAN: f64 = 0.5;
 const DECISIVE: f64 = 0.25;
 /// The share of the other trees that shuffle.
 const SHUFFLED: f64 = 0.75;
-/// A feature holds ids if this share of its rows, and at least so many, are alone in their level.
-const ID_SHARE: f64 = 0.9;
-const FEWEST_IDS: usize = 20;
 
 /// Rows that follow each other into one level wait for each other, so a few levels get several copies.
 const COPIES: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct LevelSums {
-    rows: f64,
     weight: f64,
     squared_weight: f64,
+    /// The weighted responses, and their weighted squares.
     sum: f64,
+    squares: f64,
 }
 
 impl LevelSums {
     #[inline(always)]
     fn add(&mut self, other: &Self) {
-        self.rows += other.rows;
         self.weight += other.weight;
         self.squared_weight += other.squared_weight;
         self.sum += other.sum;
+        self.squares += other.squares;
     }
 }
 
@@ -64,11 +65,9 @@ pub(super) fn reorder(
         return Ok(reordered);
     }
     let (responses, mut random) = (centred_responses(rows, plan.state)?, NumpyRandom::new(plan.state));
-    let squares =
-        responses.iter().enumerate().map(|(row, response)| rows.weight(row) * response * response).sum();
     let terms = collected(responses.iter().enumerate().map(|(row, response)| {
-        let weight = rows.weight(row);
-        LevelSums { rows: 1.0, weight, squared_weight: weight * weight, sum: weight * response }
+        let (weight, sum) = (rows.weight(row), rows.weight(row) * response);
+        LevelSums { weight, squared_weight: weight * weight, sum, squares: sum * response }
     }))?;
     let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
     dense.route(rows, &mut route)?;
@@ -81,18 +80,19 @@ pub(super) fn reorder(
         }
         pulse.tick(4 * (rows.len + levels.len()))?;
         dense.read(rows.level, &route, feature, &mut ranks);
-        let sums = sums_by_rank(&ranks, &terms, levels.len())?;
-        let Some(order) = choose_order(&sums, squares, plan.is_alone, &mut random)? else { continue };
-        // A level without a place counts as missing, as a new label does.
+        let mut sums = sums_by_rank(&ranks, &terms, levels.len())?;
+        let Some((order, neutral)) = choose_order(&mut sums[..levels.len()], plan.is_alone, &mut random)?
+        else {
+            continue;
+        };
         let mut new_ranks = filled(levels.len() as i32, levels.len() + 1)?;
-        let mut places = filled(f32::NAN, levels[levels.len() - 1] as usize + 1)?;
+        let mut places = filled(neutral as f32, levels[levels.len() - 1] as usize + 2)?;
         for (place, &rank) in order.iter().enumerate() {
             (new_ranks[rank], places[levels[rank] as usize]) = (place as i32, place as f32);
         }
         reordered.push(Reordered {
             feature: feature as u32,
             ranks: new_ranks,
-            merges: order.len() < sums[..levels.len()].iter().filter(|level| level.rows > 0.0).count(),
             scale: Scale::identity(levels.len())?,
         });
         orders.push(LevelOrder { feature: feature as u32, places });
@@ -100,34 +100,41 @@ pub(super) fn reorder(
     Ok(reordered)
 }
 
-/// The ranks of the levels that get a place, in order; nothing for all of them in the order of their labels.
+/// The ranks of the sample's levels in order, and the place in it for any other level. Nothing for the order of
+/// the labels.
 fn choose_order(
-    sums: &[LevelSums],
-    squares: f64,
+    levels: &mut [LevelSums],
     is_alone: bool,
     random: &mut NumpyRandom,
-) -> Result<Option<Vec<usize>>> {
-    let levels = &sums[..sums.len() - 1];
-    // An id that occurs once says nothing of any other row. It could only make the tree memorise.
-    let lone_rows = levels.iter().filter(|level| level.rows == 1.0).count();
-    let rows: f64 = levels.iter().map(|level| level.rows).sum();
-    let holds_ids = lone_rows >= FEWEST_IDS && lone_rows as f64 > ID_SHARE * rows;
+) -> Result<Option<(Vec<usize>, usize)>> {
     let mut order = with_room(levels.len())?;
-    order.extend((0..levels.len()).filter(|&rank| levels[rank].rows > f64::from(holds_ids)));
+    order.extend((0..levels.len()).filter(|&rank| levels[rank].weight > 0.0));
+    // Missing values are split off by themselves, so they must not pass for a difference between levels.
+    let mut total = LevelSums::default();
+    levels.iter().for_each(|level| total.add(level));
+    let mean = total.sum / total.weight;
+    levels.iter_mut().for_each(|level| level.sum -= level.weight * mean);
+    let evidence = Evidence::of(levels, total.weight, total.squares - total.sum * mean);
 
     let (by_mean, shuffled) = (is_alone || random.unit() < BY_MEAN, !is_alone && random.unit() < SHUFFLED);
-    match Evidence::of(sums, squares).filter(|evidence| by_mean || evidence.explained >= DECISIVE) {
+    let neutral = match evidence.filter(|evidence| by_mean || evidence.explained >= DECISIVE) {
         Some(Evidence { prior_weight, .. }) => {
             let shrunken_mean = |rank: usize| levels[rank].sum / (levels[rank].weight + prior_weight);
             order.sort_unstable_by(|&a, &b| shrunken_mean(a).total_cmp(&shrunken_mean(b)).then(a.cmp(&b)));
+            let distance = |&place: &usize| shrunken_mean(order[place]).abs();
+            (0..order.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
         }
         None if shuffled => {
-            (1..order.len()).for_each(|last| order.swap(last, random.below(last as u32 + 1) as usize))
+            (1..order.len()).for_each(|last| order.swap(last, random.below(last as u32 + 1) as usize));
+            let mut left = 0.0;
+            order.iter().position(|&rank| {
+                left += levels[rank].weight;
+                2.0 * left >= total.weight
+            })
         }
-        None if holds_ids => {}
-        None => return Ok(None),
-    }
-    Ok(Some(order))
+        None => None,
+    };
+    Ok(neutral.map(|neutral| (order, neutral)))
 }
 
 /// One number for each row: a target, or whether it is of the class of a row that the tree's seed picks.
@@ -169,17 +176,16 @@ struct Evidence {
 }
 
 impl Evidence {
-    /// Nothing unless the levels pass the gate. `squares` is the weighted sum of the squared responses.
-    fn of(sums: &[LevelSums], squares: f64) -> Option<Self> {
+    /// Nothing unless the levels pass the gate. Their sums and `squares` are measured from their mean.
+    fn of(sums: &[LevelSums], weight: f64, squares: f64) -> Option<Self> {
         let seen = || sums.iter().filter(|level| level.weight > 0.0);
-        let weight: f64 = seen().map(|level| level.weight).sum();
         let between: f64 = seen().map(|level| level.sum * level.sum / level.weight).sum();
         // Repeated rows agree with themselves, so chance counts a level by its effective number of rows.
         let freedom: f64 =
             seen().map(|level| level.squared_weight / level.weight * (1.0 - level.weight / weight)).sum();
         let by_chance = freedom * squares / weight;
         let needed = (GATE * by_chance).min(by_chance + NEARLY_ALL * (squares - by_chance));
-        (between > needed.max(by_chance)).then(|| Self {
+        (squares > 0.0 && between > needed.max(by_chance)).then(|| Self {
             explained: (between - by_chance) / squares,
             prior_weight: (squares - between).max(0.0) / (between - by_chance),
         })

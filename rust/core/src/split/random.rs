@@ -46,9 +46,10 @@ impl RandomCuts {
             let Some(mut line) = reader.next_line(columns, rows, draw, slot, slots) else { return Ok(()) };
             let (scale, has_missing) = (columns.scale(line.feature), line.missing == Missing::Right);
             let high = line.high - i32::from(has_missing);
+            let missing_left = has_missing && draw.random().below(2) == 1;
             let threshold = scale.between(line.low, high, draw.random().fraction());
             let cut = scale.cut_at([line.low, high], threshold);
-            if has_missing && draw.random().below(2) == 1 {
+            if missing_left {
                 line = reader.send_missing_left(rows, line, slot, slots);
             }
             if judge.try_drawn(&line, reader.source(&line, slots), cut) {

@@ -19,8 +19,6 @@ pub(crate) struct Reordered {
     pub feature: u32,
     /// The new rank for each rank of the table, missing included.
     pub ranks: Vec<i32>,
-    /// Whether levels of the sample become missing, so that rows may differ in the table but not here.
-    pub merges: bool,
     pub scale: Scale,
 }
 
@@ -29,8 +27,6 @@ pub(crate) struct Columns<'a> {
     pub table: &'a Table,
     /// By rising feature.
     reordered: Vec<Reordered>,
-    /// Whether any of them merges levels.
-    merges: bool,
     /// For each feature up to the last reordered one: its place in `reordered` plus one, or zero.
     places: Vec<u32>,
 }
@@ -39,7 +35,7 @@ impl<'a> Columns<'a> {
     pub fn new(table: &'a Table, reordered: Vec<Reordered>) -> Self {
         let mut places = vec![0; reordered.last().map_or(0, |last| last.feature as usize + 1)];
         reordered.iter().zip(1..).for_each(|(reordered, place)| places[reordered.feature as usize] = place);
-        Self { table, places, merges: reordered.iter().any(|reordered| reordered.merges), reordered }
+        Self { table, places, reordered }
     }
 
     #[inline]
@@ -235,8 +231,8 @@ fn next_line<S: Simd>(
 #[inline(always)]
 fn rank_rows<'a>(route: &'a Route, columns: &'a Columns) -> Option<RankRows<'a>> {
     match &columns.table.ranks {
-        Ranks::Dense(dense) if !columns.merges => dense.rows_along(route),
-        _ => None,
+        Ranks::Dense(dense) => dense.rows_along(route),
+        Ranks::Sparse(_) => None,
     }
 }
 

@@ -3,7 +3,9 @@
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 
-use super::{Leaves, Link, Nodes, Numbering, Shape, Share, Split, SplitStatistics, Tree, TreeParts, Values};
+use super::{
+    Leaves, LevelOrder, Link, Nodes, Numbering, Shape, Share, Split, SplitStatistics, Tree, TreeParts, Values,
+};
 use crate::criterion::CriterionKind;
 use crate::ensure;
 use crate::error::{Result, collected, filled, with_room};
@@ -61,7 +63,7 @@ impl Nodes {
 
         let (mut splits, mut thresholds, mut leaves) =
             (with_room(order.len())?, with_room(order.len())?, filled(0, order.len() + 2)?);
-        let mut leaf_count = 0;
+        let (orders, mut leaf_count) = (self.orders_read_by(&order)?, 0);
         let mut gains = Gains::new(shape.features, order.len())?;
         let weight_unit = normalizer(self.nodes[0].weight);
         let risk = |id: u32| self.nodes[id as usize].weight * weight_unit * self.nodes[id as usize].impurity;
@@ -77,7 +79,7 @@ impl Nodes {
                 leaf_count += usize::from(!is_split);
                 link
             });
-            let reordered = self.orders.binary_search_by_key(&branch.feature, |order| order.feature);
+            let reordered = orders.binary_search_by_key(&branch.feature, |order| order.feature);
             let column = reordered.map_or(branch.feature as usize, |index| shape.features + index);
             splits.push(Split::new(column, branch.threshold, branch.fine, branch.missing_right, links));
             thresholds.push(branch.threshold);
@@ -120,11 +122,28 @@ impl Nodes {
                 },
                 values,
             },
-            orders: self.orders.clone(),
+            orders,
             split_statistics: split_statistics.transpose()?,
             importances: gains.shares()?,
         };
         Tree::new(parts, Arc::clone(shape))
+    }
+
+    /// The level orders that these splits need. The others would only cost memory and time.
+    fn orders_read_by(&self, splits: &[u32]) -> Result<Vec<LevelOrder>> {
+        let mut is_read = filled(false, self.orders.len())?;
+        for branch in splits.iter().filter_map(|&id| self.nodes[id as usize].branch) {
+            if let Ok(index) = self.orders.binary_search_by_key(&branch.feature, |order| order.feature) {
+                is_read[index] = true;
+            }
+        }
+        Ok(self
+            .orders
+            .iter()
+            .zip(is_read)
+            .filter(|&(_, is_read)| is_read)
+            .map(|(order, _)| order.clone())
+            .collect())
     }
 
     /// The ids of the splits, in the order that [`TreeParts`] lists them.

@@ -62,16 +62,16 @@ pub enum Numbering {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LevelOrder {
     pub feature: u32,
-    /// The place of each level.
+    /// The place of each level. The last entry also stands for every later level.
     pub places: Vec<f32>,
 }
 
 impl LevelOrder {
-    /// The place of a level; missing stays missing, and an unknown level becomes so.
+    /// The place of a level. Missing stays missing.
     #[inline]
     pub fn place(&self, level: f32) -> f32 {
-        let known = self.places.get(level as usize).filter(|_| level >= 0.0);
-        known.copied().unwrap_or(f32::NAN)
+        let place = self.places.get((level as usize).min(self.places.len().wrapping_sub(1)));
+        place.filter(|_| level >= 0.0).copied().unwrap_or(f32::NAN)
     }
 }
 

@@ -123,6 +123,9 @@ impl Total<'_> {
 pub fn shap_values(forest: &Forest, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Shap> {
     let (trees, features, width) = (forest.trees(), forest.shape().features, forest.shape().width());
     ensure!(matrix.rows() > 0 && matrix.columns() == features, "X needs {features} features and a row");
+    if let Matrix::Sparse(sparse) = matrix {
+        sparse.check_rows()?;
+    }
     let channels = Channels::new(forest.shape(), voting)?;
     let row_values = features.saturating_mul(width).max(1);
     let mut values = filled(0.0, matrix.rows().saturating_mul(row_values))?;
