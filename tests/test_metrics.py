@@ -1,12 +1,14 @@
 """Metrics and scorers give scikit-learn's values."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics as reference
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from rforest import metrics
@@ -59,7 +61,59 @@ def test_binary_and_multilabel(weights):
     assert_agree("accuracy_score", truth, predicted, sample_weight=weights)
     for average in "micro", "macro", "weighted", None:
         assert_agree("f1_score", truth, predicted, average=average, sample_weight=weights)
-        assert_agree("roc_auc_score", truth, scores, average=average, sample_weight=weights)
+        for max_fpr in None, 0.03, 0.5, 1:
+            options = {"average": average, "sample_weight": weights, "max_fpr": max_fpr}
+            assert_agree("roc_auc_score", truth, scores, **options)
+            assert_agree("roc_auc_score", truth[:, 0], scores[:, 0], **options)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_average_over_rows(weights):
+    rng = np.random.default_rng(2)
+    truth, predicted = rng.integers(0, 2, (2, N, 4))
+    options = {"average": "samples", "sample_weight": weights}
+    for name, zero, labels in product(["precision", "recall", "f1"], [0, 1, np.nan], [None, [3, 0]]):
+        assert_agree(f"{name}_score", truth, predicted, zero_division=zero, labels=labels, **options)
+    truth[:, 0] = 1 - truth[:, 1]
+    scores = rng.random((N, 4)).round(1)
+    for max_fpr in None, 0.4:
+        assert_agree("roc_auc_score", truth, scores, max_fpr=max_fpr, **options)
+    assert_agree("log_loss", truth, rng.dirichlet([1] * 4, N), sample_weight=weights)
+
+
+def test_log_loss_takes_either_name_for_the_probabilities():
+    assert (
+        metrics.log_loss([0, 1], y_pred=[0.5, 0.5])
+        == metrics.log_loss([0, 1], y_proba=[0.5, 0.5])
+        == np.log(2)
+    )
+
+
+def test_whole_weights_give_exact_counts():
+    counts = metrics.confusion_matrix([0, 1, 1], [0, 1, 1], sample_weight=[1, 2**60, 1])
+    assert counts.tolist() == [[1, 0], [0, 2**60 + 1]]
+
+
+@pytest.mark.parametrize(
+    ("call", "category", "message"),
+    [
+        (lambda: metrics.precision_score([0, 1], [0, 0]), UndefinedMetricWarning, "0/0"),
+        (lambda: metrics.r2_score([1], [1]), UndefinedMetricWarning, "two or more rows"),
+        (lambda: metrics.roc_auc_score([1, 1], [0, 1]), UndefinedMetricWarning, "one class"),
+        (
+            lambda: metrics.roc_auc_score([1, 1], np.eye(3)[:2], labels=[0, 1, 2], multi_class="ovo"),
+            UndefinedMetricWarning,
+            "one class",
+        ),
+        (lambda: metrics.balanced_accuracy_score([0, 1], [0, 7]), UserWarning, "holds 7"),
+        (lambda: metrics.confusion_matrix([3], [3]), UserWarning, "only label is 3"),
+        (lambda: metrics.log_loss([0, 1], [[1, 0], [0.5, 0.25]]), UserWarning, "Row 1 .* 0.75"),
+        (lambda: metrics.log_loss([0, 1], np.eye(2), labels=[1, 0]), UserWarning, r"labels is \[1, 0\]"),
+    ],
+)
+def test_doubtful_scores_warn(call, category, message):
+    with pytest.warns(category, match=message):
+        call()
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -148,6 +202,17 @@ def test_made_scorers_and_other_names():
         (lambda: metrics.accuracy_score(["a", None], ["a", "b"]), "y_true .* none missing"),
         (lambda: metrics.accuracy_score(pd.Series(["a", pd.NA], dtype="string"), ["a", "b"]), "y_true"),
         (lambda: metrics.accuracy_score([0, 1], [0, 1], sample_weight=[0, 0]), "all zero"),
+        (lambda: metrics.accuracy_score([0, 1], [0, 1], sample_weight=[1j, 1]), "Complex .* sample_weight"),
+        (lambda: metrics.accuracy_score([0, np.inf], [0, 1]), "y_true contains infinity"),
+        (lambda: metrics.f1_score([0, 1], np.array([0, -np.inf], object)), "y_pred contains infinity"),
+        (lambda: metrics.roc_auc_score([0, np.inf], [0, 1]), "y_true contains infinity"),
+        (lambda: metrics.confusion_matrix([0, 1], [0, 1], labels=[5]), r"labels=\[5\]"),
+        (lambda: metrics.f1_score([0, 1], [0, 1], average="samples"), "average='samples'"),
+        (lambda: metrics.f1_score(np.eye(2), np.eye(2), average="macro", labels=[-1]), "from 0 to 1"),
+        (lambda: metrics.roc_auc_score([0, 1], [0, 1], max_fpr=0), "max_fpr .* got 0"),
+        (lambda: metrics.roc_auc_score([0, 1, 2], np.eye(3), multi_class="ovr", max_fpr=0.5), "max_fpr=0.5"),
+        (lambda: metrics.roc_auc_score([0, 1, 2], np.eye(3), multi_class="ovr", labels=[2, 1, 0]), "sorted"),
+        (lambda: metrics.log_loss([0, 1], [0, 1], y_pred=[0, 1]), "once"),
         (lambda: metrics.f1_score([0, 1, 2], [0, 1, 2]), "multiclass"),
         (lambda: metrics.f1_score(["a", "b"], ["a", "b"]), "pos_label=1"),
         (lambda: metrics.roc_auc_score([0, 1], [[0.5, 0.5]] * 2), "one score for each"),

@@ -116,6 +116,12 @@ def test_splitters_work_inside_scikit_learn(routing):
 ROWS = np.arange(10)
 
 
+@pytest.mark.parametrize("kind", [StratifiedKFold, StratifiedShuffleSplit])
+def test_stratifying_needs_y(kind):
+    with pytest.raises(TypeError, match="'y'"):
+        kind().split(ROWS)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -133,6 +139,7 @@ ROWS = np.arange(10)
         (lambda: train_test_split(ROWS, test_size=1.0), "test_size .* got 1.0"),
         (lambda: train_test_split(ROWS, test_size=0.99), "nothing to train on"),
         (lambda: train_test_split(ROWS, test_size=0.6, train_size=0.6), "more than there are"),
+        (lambda: train_test_split(ROWS, test_size=0.1, train_size=0.95), "more than there are"),
         (lambda: train_test_split(ROWS, random_state=-1), "random_state .* got -1"),
         (lambda: train_test_split(ROWS, stratify=ROWS % 2, shuffle=False), "shuffle=True"),
     ],

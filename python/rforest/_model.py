@@ -23,6 +23,7 @@ from rforest._threads import thread_count
 from rforest._weights import check_sample_weight
 from rforest.base import BaseEstimator, parameter_defaults
 from rforest.exceptions import NotFittedError
+from rforest.metrics._classes import warn_if_none_is_a_class
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -135,6 +136,13 @@ class TreeModel(BaseEstimator):
         return np.array(names, dtype=object)
 
     @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """For each column, whether it holds labels, ordered or not. None if no column does."""
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[[feature for feature, column in self._fitted.schema.special.items() if column.labels]] = True
+        return mask if mask.any() else None
+
+    @property
     def n_outputs_(self) -> int:
         """The number of columns of `y`."""
         return self._fitted.n_outputs
@@ -151,7 +159,8 @@ class TreeModel(BaseEstimator):
     def to_sklearn(self) -> Any:
         """The same fitted model as a real scikit-learn estimator, for tools such as shap and skl2onnx.
 
-        Raises ValueError, with the reason, if scikit-learn could not make the same predictions.
+        Raises ValueError, with the reason, if scikit-learn could not make the same predictions. Warns if a
+        few splits part values that happen to meet in float32, to which scikit-learn rounds its input.
         """
         from rforest._sklearn.export import to_sklearn
 
@@ -185,6 +194,11 @@ class TreeModel(BaseEstimator):
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = True
         return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """The tags as scikit-learn reads them up to 1.5."""
+        multilabel = self._estimator_type == "classifier"
+        return {"allow_nan": True, "multioutput": True, "multilabel": multilabel}
 
 
 class Classifier(TreeModel):
@@ -237,7 +251,10 @@ class Classifier(TreeModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows whose labels are all predicted right."""
-        return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        accuracy = metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        if accuracy == 0:
+            warn_if_none_is_a_class(y, self.classes_)
+        return accuracy
 
 
 class Regressor(TreeModel):

@@ -99,16 +99,18 @@ class BaseEstimator:
 
     def get_metadata_routing(self) -> Any:
         """What each method asks scikit-learn's metadata routing to pass to it."""
-        return hooks.metadata_request(self)
+        return hooks.metadata_request(
+            self, fit=getattr(self, "fit", None), score=getattr(self, "score", None)
+        )
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """Tell scikit-learn's metadata routing what to pass to `fit`, such as `sample_weight=True`."""
-        hooks.set_request(self, "fit", requests)
+        hooks.set_request(self, "fit", getattr(self, "fit", None), requests)
         return self
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Tell scikit-learn's metadata routing what to pass to `score`, such as `sample_weight=True`."""
-        hooks.set_request(self, "score", requests)
+        hooks.set_request(self, "score", getattr(self, "score", None), requests)
         return self
 
 

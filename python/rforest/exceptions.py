@@ -12,6 +12,7 @@ __all__ = [
     "FitFailedWarning",
     "InvalidParameterError",
     "NotFittedError",
+    "UndefinedMetricWarning",
 ]
 
 
@@ -50,6 +51,10 @@ class AmbiguousDataWarning(UserWarning):
 
 class FitFailedWarning(_AlsoScikitLearns, RuntimeWarning):
     """Some fits or scores of a cross-validation failed."""
+
+
+class UndefinedMetricWarning(_AlsoScikitLearns, UserWarning):
+    """A score has no value on these rows, such as the precision of a class that is never predicted."""
 
 
 class InvalidParameterError(ValueError, TypeError):

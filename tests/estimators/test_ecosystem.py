@@ -157,6 +157,18 @@ def test_routing_reaches_groups_and_refuses_what_was_not_requested():
     assert_array_equal(pipeline[-1].estimators_samples_, trains)
 
 
+@pytest.mark.parametrize("sampler", [None, model_selection.ShuffleSplit(3), [np.arange(90)]])
+def test_routed_groups_pass_by_a_forest_that_cannot_use_them(sampler):
+    model, groups = small(FOREST, sampler=sampler, max_depth=2), np.arange(len(y)) // 5
+    folds = model_selection.GroupKFold(3)
+    with sklearn.config_context(enable_metadata_routing=True):
+        scores = model_selection.cross_val_score(model, X, y, cv=folds, params={"groups": groups})
+        assert "groups" not in model.get_metadata_routing().fit.requests
+        assert model.set_fit_request(groups=True).get_metadata_routing().fit.requests["groups"] is True
+    assert len(scores) == 3
+    assert scores.min() > 0.4
+
+
 def test_inspection():
     on_both(
         lambda model: (

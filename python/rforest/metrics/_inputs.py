@@ -14,6 +14,8 @@ from rforest._targets import array_from_list, sort_labels
 def read_column(values: Any, name: str) -> NDArray[Any]:
     """One value a row, or rows x outputs if there are several."""
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}.")
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"{name} must be a non-empty array of 1 or 2 dimensions; got shape {array.shape}.")
     return array[:, 0] if array.shape[1:] == (1,) else array
@@ -30,10 +32,18 @@ def read_numbers(values: Any, name: str) -> Floats:
     return numbers
 
 
+def read_keys(values: Any, name: str) -> NDArray[Any]:
+    """Values that are only told apart, such as groups. Each keeps its identity, and none is missing."""
+    keys = read_column(array_from_list(values) if isinstance(values, (list, tuple)) else values, name)
+    if keys.dtype.kind in "fmM" and np.isnan(keys).any():
+        raise ValueError(f"{name} contains NaN: every row needs a label, with none missing.")
+    return keys
+
+
 def read_labels(values: Any, name: str) -> NDArray[Any]:
-    labels = read_column(array_from_list(values) if isinstance(values, (list, tuple)) else values, name)
-    if labels.dtype.kind in "fmM" and np.isnan(labels).any():
-        raise ValueError(f"{name} contains NaN: every row needs a label.")
+    labels = read_keys(values, name)
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"{name} contains infinity, which is not a label.")
     if labels.dtype.kind == "f" and (fractions := labels[labels != np.floor(labels)]).size:
         raise ValueError(f"{name} holds continuous values, such as {fractions[0]}, where labels are needed.")
     return labels
@@ -56,6 +66,8 @@ def number_labels(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indice
         raise ValueError(f"{name} must hold labels of one type, with none missing; got {kinds}.") from None
     if missing:
         raise ValueError(f"{name} contains a missing value: every row needs a label.")
+    if labels.dtype == object and not {np.inf, -np.inf}.isdisjoint(classes):
+        raise ValueError(f"{name} contains infinity, which is not a label.")
     return classes, codes.reshape(labels.shape)
 
 
@@ -84,6 +96,11 @@ def binary_scale(values: NDArray[Any], axis: int | None = None) -> Floats:
     """A power of two near the largest magnitude. Dividing by it loses no bits and keeps sums in range."""
     scale: Floats = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=axis, keepdims=True))[1])
     return scale
+
+
+def relative_weights(weights: Floats | None, n_rows: int) -> Floats:
+    """A weight for each row, of a size whose sums and products stay in range."""
+    return np.ones(n_rows) if weights is None else weights / binary_scale(weights)
 
 
 def mean_over_rows(values: NDArray[Any], weights: Floats | None) -> Floats:

@@ -13,14 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._spec import Floats, Indices
+from rforest.exceptions import UndefinedMetricWarning
 from rforest.metrics._inputs import (
     binary_scale,
     check_choice,
     check_same_shape,
     mean_over_rows,
     number_labels,
+    read_column,
     read_labels,
     read_weights,
+    relative_weights,
 )
 
 Ratio = Literal["precision", "recall", "f1"]
@@ -82,8 +85,10 @@ def _divide(tally: Tally, ratio: Ratio, zero_division: Any, counted: Any = True)
         whole = (tally.actual + tally.predicted) / 2
     if zero_division == "warn":
         if (counted & (whole == 0)).any():
-            message = f"{ratio} is 0/0 for a label, and counts as 0. Set zero_division to choose its value."
-            warnings.warn(message, stacklevel=5)
+            message = (
+                f"{ratio} is 0/0 for a label or row, and counts as 0. Set zero_division to choose its value."
+            )
+            warnings.warn(UndefinedMetricWarning(message), stacklevel=5)
         zero_division = 0.0
     ratios = np.full(whole.shape, float(zero_division))
     np.divide(tally.hits, whole, out=ratios, where=whole > 0)
@@ -187,6 +192,9 @@ def balanced_accuracy_score(
     With `adjusted`, guessing scores 0.
     """
     truth, predicted, _ = _number_pair(*_read_pair(y_true, y_pred), sample_weight)
+    if len(strays := np.setdiff1d(np.arange(len(truth.classes)), truth.codes)):
+        message = f"y_pred holds {truth.classes.item(strays[0])!r}, which y_true lacks: it has no recall."
+        warnings.warn(message, stacklevel=2)
     score = balanced_accuracy(truth, predicted)
     chance = 1 / np.count_nonzero(np.bincount(truth.codes, truth.weights)) if adjusted else 0
     return float((score - chance) / (1 - chance))
@@ -203,14 +211,46 @@ def confusion_matrix(
     check_choice("normalize", normalize, None, "true", "pred", "all")
     truth, predicted, chosen = _number_pair(*_read_pair(y_true, y_pred), sample_weight, labels)
     side = len(truth.classes)
-    counts = np.bincount(truth.codes * side + predicted, truth.weights, side * side).reshape(side, side)
+    cells = truth.codes * side + predicted
+    counts: NDArray[Any]
+    if (
+        sample_weight is not None
+        and (given := read_column(sample_weight, "sample_weight")).dtype.kind in "biu"
+    ):
+        counts = np.zeros(side * side, np.int64)
+        np.add.at(counts, cells, given.astype(np.int64))  # `bincount` would round them to floats
+    else:
+        counts = np.bincount(cells, truth.weights, side * side)
+    counts = counts.reshape(side, side)
     if chosen is not None:
+        if not np.isin(chosen, truth.codes).any():
+            raise ValueError(f"None of labels={truth.classes[chosen].tolist()} is in y_true.")
         counts = counts[np.ix_(chosen, chosen)]
+    elif side == 1:
+        message = f"The only label is {truth.classes.item()!r}, so the matrix is 1 x 1. Pass all as `labels`."
+        warnings.warn(message, stacklevel=2)
     if normalize is None:
         return counts
     totals = counts.sum(axis={"true": 1, "pred": 0}.get(normalize), keepdims=True)
     shares: Floats = counts / np.where(totals > 0, totals, 1)
     return shares
+
+
+def _tally_indicators(
+    actual: NDArray[Any], predicted: NDArray[Any], labels: Any, weights: Floats | None, by_row: bool
+) -> Tally:
+    """For tables with a 0/1 column for each class: the tally of each column, or of each row."""
+    if not np.isin([actual, predicted], (0, 1)).all():
+        raise ValueError("With several outputs, y_true and y_pred must hold only 0 and 1.")
+    parts = [part.astype(bool) for part in (actual * predicted, actual, predicted)]
+    if labels is not None:
+        columns = read_labels(labels, "labels")
+        if not np.isin(columns, np.arange(actual.shape[1])).all():
+            raise ValueError(
+                f"labels must be columns from 0 to {actual.shape[1] - 1}; got {columns.tolist()}."
+            )
+        parts = [part[:, columns.astype(np.intp)] for part in parts]
+    return Tally(*(part.sum(axis=1) if by_row else mean_over_rows(part.T, weights) for part in parts))
 
 
 def _ratio_score(ratio: Ratio, name: str, summary: str) -> Any:
@@ -228,28 +268,27 @@ def _ratio_score(ratio: Ratio, name: str, summary: str) -> Any:
         `average` is "binary" (the score of `pos_label` alone), "macro" (the mean over the classes),
         "weighted" (by their sizes), "micro" (all classes pooled) or None (an array, by class). `labels` picks
         and orders the classes. `zero_division` is the value of 0/0: 0, 1, NaN (left out of means), or "warn"
-        for 0 with a warning. Two-dimensional input holds a 0/1 column for each class.
+        for 0 with a warning. Two-dimensional input holds a 0/1 column for each class, and also takes
+        "samples": the mean of each row's own score.
         """
-        check_choice("average", average, "binary", "micro", "macro", "weighted", None)
+        check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
         if zero_division == zero_division:
             check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
         actual, predicted = _read_pair(y_true, y_pred)
+        if average == ("samples" if actual.ndim == 1 else "binary"):
+            raise ValueError(
+                f"average={average!r} does not suit y_true of shape {actual.shape}. "
+                "Choose 'micro', 'macro' or 'weighted'."
+            )
         if actual.ndim == 1:
             truth, codes, chosen = _number_pair(actual, predicted, sample_weight, labels)
             scores = hit_ratio(truth, codes, ratio, average, pos_label, zero_division, chosen)
         else:
-            if average == "binary" or not np.isin([actual, predicted], (0, 1)).all():
-                raise ValueError(
-                    "Several outputs must hold only 0 and 1, and need an average other than 'binary'."
-                )
-            weights, columns = (
-                read_weights(sample_weight, len(actual)),
-                slice(None) if labels is None else labels,
-            )
-            parts = (
-                mean_over_rows(part.T[columns], weights) for part in (actual * predicted, actual, predicted)
-            )
-            scores = _average(Tally(*parts), True, ratio, average, zero_division)
+            weights = read_weights(sample_weight, len(actual))
+            tally = _tally_indicators(actual, predicted, labels, weights, average == "samples")
+            scores = _average(tally, True, ratio, None if average == "samples" else average, zero_division)
+            if average == "samples":
+                scores = _mean_of(scores, ~np.isnan(scores) * relative_weights(weights, len(scores)))
         return scores if average is None else float(scores)
 
     score.__name__ = score.__qualname__ = name

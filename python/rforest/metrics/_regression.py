@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from rforest._spec import Floats
+from rforest.exceptions import UndefinedMetricWarning
 from rforest.metrics._inputs import (
     binary_scale,
     check_choice,
@@ -48,7 +49,7 @@ def _variance(truth: Floats, weights: Floats | None) -> Floats:
 
 def r2(truth: Floats, predicted: Floats, weights: Floats | None, force_finite: bool = True) -> Floats:
     if truth.shape[-1] < 2:
-        warnings.warn("R^2 score is not well-defined with less than two samples.", stacklevel=4)
+        warnings.warn(UndefinedMetricWarning("R² needs two or more rows, so it is NaN."), stacklevel=4)
         return np.full(predicted.shape[:-1], np.nan)
     scale = binary_scale(truth, axis=-1)
     with np.errstate(all="ignore"):

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from rforest._sklearn import hooks
 from rforest.metrics import _labels, _probabilities, _regression
+from rforest.metrics._classes import cover_labels, warn_if_none_is_a_class
 
 _SCORES = ("decision_function", "predict_proba")
 _TAKING_LABELS = (_probabilities.log_loss, _probabilities.roc_auc_score)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scorer:
     """A metric, and the estimator's method that feeds it: the first that it has of `methods`."""
 
@@ -29,23 +31,41 @@ class Scorer:
     label_kernel: Callable[..., Any] | None = field(default=None, repr=False)
     number_kernel: _regression.Kernel | None = field(default=None, repr=False)
 
-    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> Any:
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None, **options: Any) -> Any:
+        if (classes := getattr(estimator, "classes_", None)) is not None:
+            if len(classes) == 1 and self.metric in _TAKING_LABELS:
+                raise ValueError(
+                    f"{self.metric.__name__} needs a model of two or more classes, not {classes}."
+                )
+            warn_if_none_is_a_class(y_true, classes)
+        scorer = replace(self, options=self.options | options) if options else self
+        return scorer.score_fold(estimator, X, y_true, sample_weight)
+
+    def score_fold(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> Any:
+        """For rows that were split off the training data, where either side may lack any class."""
         method = next((name for name in self.methods if hasattr(estimator, name)), None)
         if method is None:
             raise AttributeError(
                 f"{type(estimator).__name__} has no {' or '.join(self.methods)} to score with."
             )
         classes = None if method == "predict" else estimator.classes_
-        return self.rate(y_true, getattr(estimator, method)(X), classes, sample_weight)
+        return self.rate(y_true, getattr(estimator, method)(X), classes, sample_weight, method)
 
-    def rate(self, y_true: Any, response: Any, classes: Any, sample_weight: Any) -> Any:
-        """Scores predictions, or with `classes`, probabilities or decision values."""
+    def rate(
+        self, y_true: Any, response: Any, classes: Any, sample_weight: Any, method: str = "predict_proba"
+    ) -> Any:
+        """Scores predictions, or with `classes`, what `method` gives for each of them."""
         options = self.options if sample_weight is None else {**self.options, "sample_weight": sample_weight}
         if isinstance(response, list) and classes is not None:
             response = np.column_stack([output[:, -1] for output in response])
-        elif classes is not None and self.metric in _TAKING_LABELS and np.shape(y_true)[1:] in ((), (1,)):
-            # The rows at hand may lack a class that has a column.
-            options = {"labels": classes, **options}
+        elif classes is not None and np.shape(y_true)[1:] in ((), (1,)):
+            # The rows at hand may hold a class that has no column, and lack one that has.
+            takes_labels = self.metric in _TAKING_LABELS
+            if method == "predict_proba":
+                listed = options.get("labels") if takes_labels else None
+                response, classes = cover_labels(y_true, np.asarray(response), np.asarray(classes), listed)
+            if takes_labels:
+                options = {**options, "labels": classes}
         if isinstance(classes, np.ndarray) and len(classes) == 2:
             first_is_positive = "pos_label" in options and options["pos_label"] == classes[0]
             if response.ndim == 2:
@@ -53,6 +73,19 @@ class Scorer:
             elif first_is_positive:
                 response = -response
         return self.sign * self.metric(y_true, response, **options)
+
+    def get_metadata_routing(self) -> Any:
+        """What the metric asks scikit-learn's metadata routing to pass to it."""
+        return hooks.metadata_request(self, score=self.metric)
+
+    def set_score_request(self, **requests: bool | str | None) -> Scorer:
+        """Tell scikit-learn's metadata routing what to pass to the metric, such as `sample_weight=True`."""
+        hooks.set_request(self, "score", self.metric, requests)
+        return self
+
+    def _accept_sample_weight(self) -> bool:
+        """Searches, scikit-learn's too, ask this before they pass weights."""
+        return "sample_weight" in inspect.signature(self.metric).parameters
 
 
 def make_scorer(
@@ -65,7 +98,8 @@ def make_scorer(
     """Turns `score_func(y_true, response, **kwargs)` into something to pass as `scoring`.
 
     `response_method` names the estimator's method to call, or several in order of preference. With two
-    classes, the metric gets the positive class's probability alone. A loss is negated.
+    classes, the metric gets the positive class's probability alone. A label that the model never saw
+    gets a column of probability 0. A loss is negated.
     """
     methods = (response_method,) if isinstance(response_method, str) else tuple(response_method)
     return Scorer(score_func, methods, 1 if greater_is_better else -1, kwargs)
@@ -118,7 +152,7 @@ def get_scorer(scoring: str | Callable[..., Any]) -> Callable[..., Any]:
             raise ValueError(f"scoring={scoring.__name__} is a metric, not a scorer: wrap it in make_scorer.")
         return scoring
     if isinstance(scoring, str) and scoring in _NAMED:
-        return _NAMED[scoring]
+        return replace(_NAMED[scoring])  # a copy, since `set_score_request` changes it
     if isinstance(scoring, str) and find_spec("sklearn"):
         from sklearn import metrics
 

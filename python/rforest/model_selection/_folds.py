@@ -14,6 +14,7 @@ from rforest._targets import encode_labels
 from rforest.model_selection._splitter import (
     Split,
     Splitter,
+    Stratified,
     as_random_state,
     number_groups,
     rows_by_class,
@@ -62,7 +63,7 @@ class KFold(_Folds):
         return self._deal(n_rows)
 
 
-class StratifiedKFold(_Folds):
+class StratifiedKFold(Stratified, _Folds):
     """Like `KFold`, with each class in every fold in the proportion that it has in `y`."""
 
     def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:

@@ -13,10 +13,11 @@ from rforest import _core
 from rforest._params import is_whole
 from rforest._rows import common_length, take_rows
 from rforest._spec import Indices
-from rforest.metrics._inputs import number_labels, read_column
+from rforest.metrics._inputs import number_labels, read_keys
 from rforest.model_selection._splitter import (
     Split,
     Splitter,
+    Stratified,
     as_random_state,
     is_seed,
     number_groups,
@@ -43,7 +44,11 @@ def _side_sizes(count: int, train_size: Any, test_size: Any, default_test_size: 
     else:
         n_train = resolve("train_size", train_size, math.floor)
         n_test = count - n_train if test_size is None else resolve("test_size", test_size, math.ceil)
-    if not n_train or n_train + n_test > count:
+    # Rounding can hide that two fractions overlap.
+    overlap = (
+        all(size is not None and size < 1 for size in (train_size, test_size)) and train_size + test_size > 1
+    )
+    if not n_train or n_train + n_test > count or overlap:
         problem = "ask for more than there are" if n_train else "leave nothing to train on"
         raise ValueError(
             f"Of n_samples={count}, train_size={train_size} and test_size={test_size} {problem}."
@@ -141,18 +146,16 @@ def _apportion(sizes: Indices, total: int, random: np.random.RandomState) -> Ind
     return shares
 
 
-class StratifiedShuffleSplit(_Shuffles):
+class StratifiedShuffleSplit(Stratified, _Shuffles):
     """Like `ShuffleSplit`, with each class on both sides in the proportion that it has in `y`."""
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Iterator[Split]:
         if y is None:
             raise ValueError("StratifiedShuffleSplit needs y.")
         n_train, n_test = self._sizes(n_rows)
-        labels = read_column(y, "y")
+        labels = read_keys(y, "y")
         if labels.ndim == 2:
             labels = np.array([" ".join(row) for row in labels.astype(str).tolist()])
-        elif labels.dtype.kind in "fmM" and np.isnan(labels).any():
-            raise ValueError("y contains NaN: every row needs a label to stratify by.")
         names, codes = number_labels(labels, "y")
         sizes = np.bincount(codes)
         if sizes.min() < 2:
@@ -193,14 +196,14 @@ def train_test_split(
         raise ValueError("train_test_split needs at least one array.")
     if not isinstance(shuffle, bool | np.bool_):
         raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
+    if stratify is not None and not shuffle:
+        raise ValueError("stratify needs shuffle=True.")
     n_rows = common_length(**{f"array {i}": array for i, array in enumerate(arrays, 1)}, stratify=stratify)
     n_train, n_test = _side_sizes(n_rows, train_size, test_size, 0.25)
     if shuffle:
         kind = ShuffleSplit if stratify is None else StratifiedShuffleSplit
         splitter = kind(1, test_size=n_test, train_size=n_train, random_state=random_state)
         sides = next(splitter._split(n_rows, stratify, None))
-    elif stratify is None:
-        sides = np.arange(n_train), np.arange(n_train, n_train + n_test)
     else:
-        raise ValueError("stratify needs shuffle=True.")
+        sides = np.arange(n_train), np.arange(n_train, n_train + n_test)
     return [take_rows(array, rows) for array in arrays for rows in sides]

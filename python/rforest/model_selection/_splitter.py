@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rforest._params import is_whole
 from rforest._rows import common_length
 from rforest._spec import Indices
-from rforest.metrics._inputs import number_labels, read_column
+from rforest.metrics._inputs import number_labels, read_keys
 
 Split: TypeAlias = tuple[Indices, Indices]
 
@@ -26,8 +26,11 @@ class Splitter:
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """Yields `(train, test)`, the positions of the rows on each side."""
+        return self._checked_split(X, y, groups)
+
+    def _checked_split(self, X: Any, y: Any, groups: Any) -> Iterator[Split]:
         if groups is not None and not self._uses_groups:
-            warnings.warn(f"The groups parameter is ignored by {type(self).__name__}.", stacklevel=2)
+            warnings.warn(f"The groups parameter is ignored by {type(self).__name__}.", stacklevel=3)
         return self._split(common_length(X=X, y=y, groups=groups), y, groups)
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Iterator[Split]:
@@ -49,6 +52,14 @@ class Splitter:
     def __repr__(self) -> str:
         names = inspect.signature(type(self)).parameters
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+class Stratified(Splitter):
+    """A splitter that cannot do without `y`."""
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[Split]:  # type: ignore[override]
+        """Yields `(train, test)`, the positions of the rows on each side."""
+        return self._checked_split(X, y, groups)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -78,9 +89,9 @@ def number_groups(groups: Any) -> tuple[int, Indices]:
     """How many groups there are, and each row's place among them in sorted order."""
     if groups is None:
         raise ValueError("The 'groups' parameter should not be None: this splitter keeps groups together.")
-    column = read_column(groups, "groups")
-    if column.ndim > 1 or (column.dtype.kind in "fmM" and np.isnan(column).any()):
-        raise ValueError(f"groups must hold one value a row, with none missing; its shape is {column.shape}.")
+    column = read_keys(groups, "groups")
+    if column.ndim > 1:
+        raise ValueError(f"groups must hold one value a row; its shape is {column.shape}.")
     names, codes = number_labels(column, "groups")
     return len(names), codes
 
