@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# scikit-learn 1.10 needs Python 3.12+.
+NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test lint format bench build clean
+.PHONY: demo test test-parity lint format bench build clean
 
 demo: build $(VENV)/.has-demo
 	$(BIN)/python examples/demo.py
@@ -11,6 +13,9 @@ demo: build $(VENV)/.has-demo
 test: build $(VENV)/.has-test
 	cargo test -p rforest-core
 	$(BIN)/python -m pytest $(ARGS)
+
+test-parity: build
+	scripts/check_parity.sh $(NEWEST_PYTHON) $(VENV)/parity $(ARGS)
 
 lint: build $(VENV)/.has-lint
 	cargo fmt --all --check

@@ -111,9 +111,9 @@ _PARAMETERS = {
         `predict_proba` is the share of the votes.""",
     ),
     "categorical_features": (
-        "list or None",
+        'list, "from_dtype" or None',
         """Columns, by position, name or mask, whose numbers are labels without an order. A frame's text and
-        categorical columns need no listing.""",
+        categorical columns need no listing, so "from_dtype" is the same as None.""",
     ),
     "sparse_output": ("bool", "Whether `transform` returns a scipy CSR matrix rather than a dense array."),
 }

@@ -93,7 +93,7 @@ RULES: Rules = {
     "min_impurity_decrease": [_NOT_NEGATIVE],
     "ccp_alpha": [_NOT_NEGATIVE],
     "monotonic_cst": [Kind("a list or dict of -1, 0 and 1", _is_collection), _NONE],
-    "categorical_features": [Kind("a list of columns, a mask", _is_collection), _NONE],
+    "categorical_features": [Kind("a list of columns, a mask", _is_collection), words("from_dtype"), _NONE],
     "class_weight": [_CLASS_WEIGHTS, words("balanced"), _NONE],
     "random_state": [
         whole(0, 2**32 - 1),

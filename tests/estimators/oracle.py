@@ -1,6 +1,7 @@
 """Data on which scikit-learn merges no values, and comparisons with its trees."""
 
 import numpy as np
+import pytest
 import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +17,11 @@ NAMES = [
     "RandomTreesEmbedding",
 ]
 STRUCTURE = ("children_left", "children_right", "feature", "threshold", "n_node_samples")
+VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
+
+
+def needs_1_10(what):
+    return pytest.mark.skipif(VERSION < (1, 10), reason=f"scikit-learn {sklearn.__version__} {what}")
 
 
 def make_table(n_rows=300, seed=0, missing=0.0, zeros=0.0):
@@ -54,6 +60,8 @@ def small(name, library=None, **params):
 
 
 def fit_both(name, X, y, sample_weight=None, **params):
+    if VERSION < (1, 10) and name.startswith(("Extra", "RandomTrees")) and np.isnan(X.sum()):
+        pytest.skip("before 1.10, scikit-learn's random splits draw the side of missing values last")
     return [
         small(name, library, **params).fit(X, y, sample_weight=sample_weight) for library in (None, "sklearn")
     ]

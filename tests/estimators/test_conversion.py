@@ -1,5 +1,6 @@
 """To and from scikit-learn: the same predictions, or a refusal with the reason."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -11,9 +12,12 @@ from oracle import NAMES, assert_same_trees, make_classes, make_table, make_task
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import normalize
 from sklearn.tree import export_text
 
 import rforest
+from rforest._sklearn.probes import probe_rows
+from rforest.base import parameter_defaults
 
 QUERY = make_table(seed=7, missing=0.2)[0]
 VARIANTS = [
@@ -110,6 +114,112 @@ def test_what_scikit_learn_cannot_represent_is_refused(column, params, reason):
     )
     with pytest.raises(ValueError, match=reason):
         model.to_sklearn()
+
+
+@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "RandomForestRegressor"])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e9])
+def test_values_that_meet_in_float32_by_chance(name, scale):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((30_000, 1)) * scale, rng.random(30_000)
+    ours = small(name).fit(X, y)
+    with pytest.warns(UserWarning, match="meet in float32.* in column 0") as caught:
+        theirs = ours.to_sklearn()
+    assert caught[0].filename == __file__
+    assert_same_answers(ours, theirs, X.astype(np.float32))
+    assert 0 < (~np.isclose(ours.predict(X), theirs.predict(X))).mean() < 0.002
+
+
+def tight_cluster(rng, n_rows):
+    """Float32 merges half of the rows, and one split near the root parts them."""
+    return np.where(rng.random(n_rows) < 0.5, rng.random(n_rows), 0.5 + 1e-12 * rng.integers(2, size=n_rows))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng, n: 1.7e9 + rng.integers(86_400, size=n),
+        lambda rng, n: 1.4e9 + rng.integers(10 * 365 * 86_400, size=n),
+        lambda rng, n: 1.7e12 + 1000 * 365 * 86_400 * rng.random(n),
+        lambda rng, n: 1e-50 * rng.random(n),
+        lambda rng, n: 1e50 * rng.random(n),
+        tight_cluster,
+    ],
+)
+def test_columns_that_rely_on_float64_are_refused(make):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"noise": rng.random(30_000), "x": make(rng, 30_000)})
+    model = small("RandomForestRegressor").fit(X, (X["x"] > 0.5 + 1e-13) + rng.random(len(X)))
+    with pytest.raises(ValueError, match=r"float32.*'x'.*offset"):
+        model.to_sklearn()
+
+
+def test_a_listed_column_without_values_is_not_categorical_there():
+    X, y = make_table()
+    X[:, 5] = np.nan
+    theirs = small("DecisionTreeRegressor", categorical_features=[5]).fit(X, y).to_sklearn()
+    assert theirs.get_params().get("categorical_features") is None
+
+
+def shift_thresholds(nodes):
+    nodes["threshold"] = np.nextafter(nodes["threshold"].astype(np.float32), np.float32(np.inf))
+
+
+def flip_missing_in_deep_nodes(nodes):
+    nodes["missing_go_to_left"][nodes["n_node_samples"] < 6] ^= 1
+
+
+def tampered(tree, fault):
+    cls, shape, state = tree.__reduce__()
+    fault(nodes := state["nodes"].copy())
+    changed = cls(*shape)
+    changed.__setstate__(state | {"nodes": nodes})
+    return changed
+
+
+@pytest.mark.parametrize("fault", [shift_thresholds, flip_missing_in_deep_nodes])
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "ExtraTreesRegressor", "RandomTreesEmbedding"])
+def test_a_version_that_reads_nodes_otherwise_is_caught(name, fault, monkeypatch):
+    X, y = make_task(name)
+    ours, theirs = (small(name, library, max_depth=12).fit(X, y) for library in (None, "sklearn"))
+
+    def answer_otherwise(method):
+        def answer(self, *args, **options):
+            other = copy.copy(self)
+            other.tree_ = tampered(self.tree_, fault)
+            return method(other, *args, **options)
+
+        return answer
+
+    cls = type(getattr(theirs, "estimators_", [theirs])[0])
+    for method in {"apply", "predict", "predict_proba"} & set(dir(cls)):
+        monkeypatch.setattr(cls, method, answer_otherwise(getattr(cls, method)))
+    for convert in ours.to_sklearn, lambda: rforest.from_sklearn(theirs):
+        with pytest.raises(ValueError, match=f"differs .* scikit-learn {sklearn.__version__}"):
+            convert()
+
+
+def test_probes_reach_both_sides_of_every_split():
+    model = small("DecisionTreeClassifier").fit(*make_classes(missing=0.2))
+    assert model.decision_path(probe_rows(model._fitted.forest)).toarray().any(axis=0).all()
+
+
+def test_counts_in_the_nodes_become_fractions(monkeypatch):
+    """As scikit-learn 1.3 stores them."""
+    X, y = make_classes()
+    theirs = small("DecisionTreeClassifier", "sklearn", max_depth=3).fit(X, y)
+    expected, plain = theirs.predict_proba(QUERY), type(theirs).predict_proba
+    theirs.tree_.value[...] *= theirs.tree_.weighted_n_node_samples[:, None, None]
+    monkeypatch.setattr(type(theirs), "predict_proba", lambda self, X: normalize(plain(self, X), "l1"))
+    assert_allclose(rforest.from_sklearn(theirs).predict_proba(QUERY), expected)
+
+
+def test_a_parameter_that_rforest_lacks(monkeypatch):
+    theirs = small("DecisionTreeRegressor", "sklearn").fit(*make_table())
+    known = parameter_defaults(rforest.DecisionTreeRegressor)
+    monkeypatch.delitem(known, "ccp_alpha")
+    assert_same_answers(rforest.from_sklearn(theirs), theirs)
+    with pytest.raises(ValueError, match=r"ccp_alpha=0\.5"):
+        rforest.from_sklearn(theirs.set_params(ccp_alpha=0.5))
 
 
 def test_subclasses_that_predict_in_their_own_way_are_refused():

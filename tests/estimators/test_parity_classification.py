@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import assert_same_trees, assert_same_up_to_ties, fit_both, make_classes, small
+from oracle import assert_same_trees, assert_same_up_to_ties, fit_both, make_classes, needs_1_10, small
 
 TREES = ["DecisionTreeClassifier", "ExtraTreeClassifier"]
 FORESTS = ["RandomForestClassifier", "ExtraTreesClassifier"]
@@ -34,24 +34,26 @@ OPTIONS = [
 ]
 
 
+@pytest.mark.parametrize(("seed", "missing"), [(0, 0.0), (1, 0.2)])
 @pytest.mark.parametrize("params", OPTIONS, ids=str)
 @pytest.mark.parametrize("name", TREES + FORESTS)
-def test_every_option(name, params):
-    for seed, missing in (0, 0.0), (1, 0.2):
-        X, y = make_classes(seed=seed, missing=missing)
-        assert_same_trees(*fit_both(name, X, y, random_state=seed, **params))
+def test_every_option(name, params, seed, missing):
+    X, y = make_classes(seed=seed, missing=missing)
+    assert_same_trees(*fit_both(name, X, y, random_state=seed, **params))
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(2, 2), (9, 2), (70, 2), (4000, 2), (2500, 7), (1500, 90)])
-def test_sizes_and_class_counts(n_rows, n_classes, criterion):
+@pytest.mark.parametrize("name", FORESTS)
+def test_sizes_and_class_counts(name, n_rows, n_classes, criterion):
     X, y = make_classes(n_rows, n_classes=n_classes, missing=0.05)
-    assert_same_trees(*fit_both("RandomForestClassifier", X, y, n_estimators=2, criterion=criterion))
+    assert_same_trees(*fit_both(name, X, y, n_estimators=2, criterion=criterion))
 
 
+@pytest.mark.parametrize("missing", [0.0, 0.1])
 @pytest.mark.parametrize("name", TREES + FORESTS)
-def test_whole_weights_with_zeros(name):
-    X, y = make_classes(missing=0.1)
+def test_whole_weights_with_zeros(name, missing):
+    X, y = make_classes(missing=missing)
     weights = np.random.default_rng(1).integers(0, 4, len(y))
     assert_same_trees(*fit_both(name, X, y, weights, min_samples_leaf=2, min_weight_fraction_leaf=0.01))
 
@@ -105,9 +107,10 @@ def test_sparse_input(name, container):
 @pytest.mark.parametrize(
     "params", [{}, {"criterion": "entropy"}, {"class_weight": [{0: 2}, {1: 3}]}], ids=str
 )
+@pytest.mark.parametrize("missing", [0.0, 0.1])
 @pytest.mark.parametrize("name", TREES + FORESTS)
-def test_several_outputs(name, params):
-    X, y = make_classes(missing=0.1)
+def test_several_outputs(name, missing, params):
+    X, y = make_classes(missing=missing)
     Y = np.column_stack([y, X[:, 1] > 0.2])
     ours, theirs = fit_both(name, X, Y, **params)
     assert_same_trees(ours, theirs)
@@ -155,6 +158,14 @@ def test_methods_and_attributes(name):
         assert_array_equal(paths[0][1], paths[1][1])
         paths = paths[0][0], paths[1][0]
     assert_array_equal(paths[0].toarray(), paths[1].toarray())
+
+
+@needs_1_10("has no categorical columns")
+@pytest.mark.parametrize("marks", [None, [3], [4, 3]], ids=str)
+@pytest.mark.parametrize("name", TREES + FORESTS)
+def test_is_categorical(name, marks):
+    ours, theirs = fit_both(name, *make_classes(n_classes=2), categorical_features=marks)
+    assert_array_equal(ours.is_categorical_, theirs.is_categorical_, strict=True)
 
 
 def test_methods_of_the_tree_structure():

@@ -26,12 +26,13 @@ def positive_table(n_rows=400, seed=0, **options):
     return X, signal - signal.min()
 
 
+@pytest.mark.parametrize("missing", [0.0, 0.15])
 @pytest.mark.parametrize("params", OPTIONS, ids=str)
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("name", NAMES)
-def test_every_option(name, criterion, params):
+def test_every_option(name, criterion, params, missing):
     agreed = 0
-    for seed, missing, weighted in (0, 0.0, False), (1, 0.15, False), (2, 0.0, True):
+    for seed, weighted in (0, False), (1, False), (2, True):
         X, y = positive_table(seed=seed, missing=missing)
         weights = 0.2 + np.random.default_rng(seed).random(len(y)) if weighted else None
         # Ties are rare in large nodes.
@@ -136,6 +137,12 @@ def test_constraints_by_name_ignore_their_order(container):
     assert_array_equal(
         named.predict(frame), small(NAMES[0], monotonic_cst=[1, -1]).fit(frame, y).predict(frame)
     )
+
+
+def test_embedding_of_missing_values():
+    X, _ = make_table(missing=0.2)
+    ours, theirs = fit_both("RandomTreesEmbedding", X, None)
+    assert_array_equal(ours.transform(X).toarray(), theirs.transform(X).toarray())
 
 
 @pytest.mark.parametrize("sparse_output", [True, False])

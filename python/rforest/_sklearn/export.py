@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,30 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import _tree
 
 from rforest import _params
+from rforest._sklearn.precision import check_precision
+from rforest._sklearn.probes import check_agreement, probe_rows
 from rforest.base import clone, parameter_defaults
 
 _COPIED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_", "max_features_")
 _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+# Since 1.10, how a fitted model says that it has no categorical columns.
+_NO_CATEGORIES = dict.fromkeys(
+    ["is_categorical_", "_categorical_counts", "_categorical_encoder", "_preprocessor"]
+)
+_LEAF_KIND, _THRESHOLD_KIND = -1, 0
+_VERSION = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
 
 
 def to_sklearn(model: Any) -> Any:
     _check_representable(model)
-    if not hasattr(type(model), "estimators_"):
-        return _export_tree(model)
+    converted = _export_forest(model) if hasattr(type(model), "estimators_") else _export_tree(model)
+    fitted = model._fitted
+    check_precision(fitted.forest, fitted.schema.names or range(fitted.schema.n_features))
+    check_agreement(model, converted, probe_rows(fitted.forest))
+    return converted
+
+
+def _export_forest(model: Any) -> Any:
     forest = _counterpart(model)
     forest.estimator_ = clone(forest.estimator)
     forest.estimators_ = [_export_tree(tree) for tree in model.estimators_]
@@ -31,7 +46,8 @@ def to_sklearn(model: Any) -> Any:
             numbers = [np.arange(count, dtype=np.float64) for count in tree.tree_.n_classes]
             tree.classes_ = numbers[0] if len(numbers) == 1 else numbers
     bagging = model._fitted.bagging
-    if bagging is not None and bagging.kind in ("all", "bootstrap"):  # what its `estimators_samples_` reads
+    # What its `estimators_samples_` reads. Before 1.9 that would redraw the rows without their weights.
+    if bagging and bagging.kind in ("all", "bootstrap") and (bagging.weights is None or _VERSION >= (1, 9)):
         forest._n_samples, forest._n_samples_bootstrap = bagging.n_rows, bagging.size
         forest._sample_weight = bagging.weights
     if isinstance(forest, sklearn.ensemble.RandomTreesEmbedding):
@@ -65,8 +81,11 @@ def _counterpart(model: Any) -> Any:
         if getattr(type(model), method, None) is not getattr(ours, method, None):
             _refuse(f"{type(model).__name__} has its own {method}")
     cls = theirs[ours.__name__]
-    params = {name: clone(getattr(model, name), safe=False) for name in parameter_defaults(cls)}
+    shared = parameter_defaults(cls).keys() & parameter_defaults(ours).keys()
+    params = {name: clone(getattr(model, name), safe=False) for name in shared}
     counterpart = cls(**_in_their_words(params, model))
+    if _VERSION >= (1, 10):
+        vars(counterpart).update(_NO_CATEGORIES)
     for name in _COPIED + _OUT_OF_BAG:
         if hasattr(model, name):
             setattr(counterpart, name, clone(getattr(model, name), safe=False))
@@ -82,6 +101,8 @@ def _in_their_words(params: dict[str, Any], model: Any) -> dict[str, Any]:
         params["max_features"] = 1.0 if fitted.classes is None else "sqrt"
     if "monotonic_cst" in params:
         params["monotonic_cst"] = _params.constraints_by_position(params["monotonic_cst"], fitted.schema)
+    if not isinstance(params.get("categorical_features", ""), str):
+        params["categorical_features"] = None  # a listed column that is not refused had no values
     if "n_estimators" in params:
         params["n_estimators"] = len(fitted.forest)
     if params.get("bootstrap") is not None and not params["bootstrap"]:
@@ -93,19 +114,19 @@ def _in_their_words(params: dict[str, Any], model: Any) -> dict[str, Any]:
 
 def _export_tree(model: Any) -> Any:
     ours = model.tree_
-    if ours.fine.any():
-        column = ours.feature[ours.fine.argmax()]
-        name = (model._fitted.schema.names or range(ours.n_features))[column]
-        _refuse(
-            f"it rounds input to float32, and a split on column {name!r} separates values closer than that"
-        )
     nodes = np.zeros(ours.node_count, dtype=_tree.NODE_DTYPE)
     renamed = {"left_child": "children_left", "right_child": "children_right"}
     for field in _tree.NODE_DTYPE.names:
-        nodes[field] = getattr(ours, renamed.get(field, field))
+        nodes[field] = getattr(ours, renamed.get(field, field), 0)
+    shape = [ours.n_features, ours.n_classes, ours.n_outputs]
+    if _VERSION >= (1, 10):
+        nodes["split_kind"] = np.where(ours.children_left == _tree.TREE_LEAF, _LEAF_KIND, _THRESHOLD_KIND)
+        shape.append(np.full(ours.n_features, -1, np.intp))  # no feature has levels
     tree = _counterpart(model)
-    tree.tree_ = _tree.Tree(ours.n_features, ours.n_classes, ours.n_outputs)
+    tree.tree_ = _tree.Tree(*shape)
     values = np.array(ours.value, order="C")
+    if _VERSION < (1, 4) and hasattr(tree, "classes_"):
+        values *= ours.weighted_n_node_samples[:, None, None]  # counts, not fractions
     tree.tree_.__setstate__(
         {"max_depth": ours.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     )

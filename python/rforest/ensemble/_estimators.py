@@ -59,9 +59,9 @@ class RandomForestClassifier(ForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: int | float | str | None = None,
         monotonic_cst: Any = None,
+        categorical_features: Any = None,
         sampler: Any = None,
         voting: str = "soft",
-        categorical_features: Any = None,
     ) -> None:
         self._store(locals())
 
@@ -106,8 +106,8 @@ class RandomForestRegressor(ForestRegressor):
         ccp_alpha: float = 0.0,
         max_samples: int | float | str | None = None,
         monotonic_cst: Any = None,
-        sampler: Any = None,
         categorical_features: Any = None,
+        sampler: Any = None,
     ) -> None:
         self._store(locals())
 
@@ -147,9 +147,9 @@ class ExtraTreesClassifier(ForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: int | float | str | None = None,
         monotonic_cst: Any = None,
+        categorical_features: Any = None,
         sampler: Any = None,
         voting: str = "soft",
-        categorical_features: Any = None,
     ) -> None:
         self._store(locals())
 
@@ -188,7 +188,7 @@ class ExtraTreesRegressor(ForestRegressor):
         ccp_alpha: float = 0.0,
         max_samples: int | float | str | None = None,
         monotonic_cst: Any = None,
-        sampler: Any = None,
         categorical_features: Any = None,
+        sampler: Any = None,
     ) -> None:
         self._store(locals())
