@@ -128,12 +128,59 @@ def test_a_forest_of_many_chunks_has_the_same_bytes_for_any_threads():
         np.array(["2024-01-01", "2025-01-01"], "M8[D]"),
         np.array([dt.date(2024, 1, 1), dt.date(2025, 1, 1)]),
         np.array([Decimal(1), Decimal(2)]),
+        np.array([dt.time(9), dt.time(17, 30)]),
+        np.array([dt.timedelta(-1, 5, 7), dt.timedelta(3)]),
+        np.array(["\ud83c\udf32", "\U0001f332"], object),
+        np.array(["a\udc80", "b"]),
     ],
 )
 def test_labels_keep_their_type(labels):
     predicted = loaded(saved(DecisionTreeClassifier().fit([[0], [1]], labels))).predict([[0], [1]])
     assert_array_equal(predicted, labels, strict=True)
     assert type(predicted[0]) is type(labels[0])
+
+
+DAYS = pd.date_range("2024-03-30", periods=4, unit="ns") + pd.Timedelta(1, "ns")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut(np.arange(4), 2),
+        pd.cut([1, 2, 30, 40], [0, 10, np.inf], right=False),
+        pd.interval_range(0, 4),
+        pd.cut(DAYS.tz_localize("UTC"), 2),
+        pd.cut(DAYS - DAYS[0], 2),
+        pd.period_range("2024Q1", periods=4, freq="Q-MAR"),
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS.tz_localize(dt.timezone(dt.timedelta(hours=-3.5))),
+        DAYS.astype(object),
+        (DAYS - DAYS[0]).astype(object),
+    ],
+)
+def test_the_labels_that_pandas_makes_come_back_the_same(labels):
+    X = np.arange(4)[:, None]
+    model = DecisionTreeClassifier(class_weight={labels[0]: 2}).fit(X, labels)
+    for twin in loaded(saved(model)), pickle.loads(pickle.dumps(model)):
+        assert list(twin.predict(X)) == list(labels) and twin.class_weight == model.class_weight
+        assert repr(twin.classes_) == repr(model.classes_)
+
+
+def test_members_of_a_text_enum_are_saved_as_their_text():
+    status = enum.Enum("Status", {"GOOD": "ok", "POOR": "bad"}, type=str)
+    model = DecisionTreeClassifier(class_weight={status.POOR: 2}).fit(
+        [[0], [1]], np.array(list(status), object)
+    )
+    twin = loaded(saved(model))
+    assert (twin.predict([[0], [1]]).tolist(), twin.class_weight) == (["ok", "bad"], {"bad": 2})
+
+
+def test_lone_surrogates_in_names_and_levels():
+    odd = pd.Index(["\ud83c\udf32", "\U0001f332", "caf\udce9"], dtype=object)
+    X, y = pd.DataFrame(np.tile(odd.repeat(4), (3, 1)).T, columns=odd, dtype=object), list(odd.repeat(4))
+    model = DecisionTreeClassifier().fit(X, y)
+    for twin in loaded(saved(model)), pickle.loads(pickle.dumps(model)):
+        assert twin.feature_names_in_.tolist() == list(odd) and twin.predict(X).tolist() == y
 
 
 class Grade(enum.IntEnum):
@@ -174,6 +221,16 @@ def test_a_function_for_oob_score_is_saved_as_true():
     with pytest.warns(UserWarning, match="oob_score holds a function"):
         twin = loaded(saved(model))
     assert (twin.oob_score, twin.oob_score_) == (True, 7.0)
+
+
+def test_a_foreign_sampler_is_saved_with_its_test_sets():
+    class Halves:
+        def split(self, X, y, groups):
+            yield np.arange(100), np.arange(200, 300)
+
+    with pytest.warns(UserWarning, match="never out of bag|sampler holds a Halves"):
+        model = RandomForestRegressor(sampler=Halves(), oob_score=True, random_state=0).fit(FRAME, NUMBERS)
+        assert loaded(saved(model)).fit(FRAME, NUMBERS).oob_score_ == model.oob_score_
 
 
 def test_pickles_name_nothing_private():
@@ -228,8 +285,8 @@ def test_every_truncation_and_changed_byte_is_found(forest):
 
 def test_newer_and_foreign_files(forest):
     data = saved(forest)
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
-        loaded(data[:8] + struct.pack("<I", 2) + data[12:])
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+        loaded(data[:8] + struct.pack("<I", 3) + data[12:])
     with pytest.raises(ValueError, match="looks like a pickle"):
         loaded(pickle.dumps(forest))
 

@@ -1,30 +1,61 @@
-"""The frame around a model's three sections: description, arrays and trees."""
+"""The frame around a model's three sections: description, arrays and trees.
+
+All work on them goes piece by piece, since Python answers Ctrl-C only between calls.
+"""
 
 from __future__ import annotations
 
 import struct
 import zlib
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 MAGIC = b"\x89RFOREST"
 VERSION = 2
 _HEAD = struct.Struct("<8sI3Q")  # magic, version, the length of each section
 _CHECKSUM = struct.Struct("<I")
+PIECE = 1 << 20
+
+Buffer: TypeAlias = bytes | bytearray
 
 
 class Sections(NamedTuple):
-    description: bytes
-    arrays: bytes
+    description: Buffer
+    arrays: Buffer
     trees: bytes
 
 
 def pack(sections: Sections) -> bytes:
-    stored = [zlib.compress(sections.description, 1), zlib.compress(sections.arrays, 1), sections.trees]
-    head = _HEAD.pack(MAGIC, VERSION, *map(len, stored))
-    checksum = zlib.crc32(head)
-    for section in stored:
-        checksum = zlib.crc32(section, checksum)
-    return b"".join([head, *stored, _CHECKSUM.pack(checksum)])
+    return b"".join(pack_in_pieces(sections))
+
+
+def pack_in_pieces(sections: Sections) -> Iterator[bytes]:
+    description, arrays = _compress(sections.description), _compress(sections.arrays)
+    head = _HEAD.pack(MAGIC, VERSION, sum(map(len, description)), sum(map(len, arrays)), len(sections.trees))
+    checksum = 0
+    for piece in chain([head], description, arrays, map(bytes, _pieces(sections.trees))):
+        checksum = zlib.crc32(piece, checksum)
+        yield piece
+    yield _CHECKSUM.pack(checksum)
+
+
+def _pieces(data: Buffer | memoryview) -> Iterable[memoryview]:
+    return (memoryview(data)[start : start + PIECE] for start in range(0, len(data), PIECE))
+
+
+def _compress(data: Buffer) -> list[bytes]:
+    compressor = zlib.compressobj(1)
+    return [*(compressor.compress(piece) for piece in _pieces(data)), compressor.flush()]
+
+
+def _decompress(data: memoryview) -> bytearray:
+    decompressor, whole = zlib.decompressobj(), bytearray()
+    for piece in _pieces(data):
+        whole += decompressor.decompress(piece)
+    if not decompressor.eof:
+        raise ValueError("it is damaged: a compressed section ends early.")
+    return whole
 
 
 def _section_lengths(head: bytes) -> list[int]:
@@ -53,7 +84,7 @@ def unpack(data: bytes) -> Sections:
         raise ValueError("it is damaged: the checksum does not match.")
     body = body[_HEAD.size :]
     return Sections(
-        zlib.decompress(body[:description]),
-        zlib.decompress(body[description : description + arrays]),
+        _decompress(body[:description]),
+        _decompress(body[description : description + arrays]),
         bytes(body[description + arrays :]),
     )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 from rforest import ensemble, tree
 from rforest._model import TreeModel
 from rforest._saving import container
-from rforest._saving.models import from_bytes, to_bytes
+from rforest._saving.models import from_bytes, to_sections
+from rforest._saving.writing import replace_file, write_all
 from rforest.base import parameter_defaults
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -30,34 +30,11 @@ def save(model: TreeModel, file: File) -> None:
             f"Cannot save a {type(model).__name__}: a model file holds no code, so it cannot bring back a "
             "subclass. Pickle the model."
         )
-    data = to_bytes(model)
+    pieces = container.pack_in_pieces(to_sections(model))
     if hasattr(file, "write"):
-        file.write(data)
+        write_all(cast(IO[bytes], file), pieces)
     else:
-        _replace(os.fspath(file), data)
-
-
-def _replace(path: str, data: bytes) -> None:
-    """Readers see the old file or the new one, whenever the writer fails."""
-    target = os.path.realpath(path)
-    exists = os.path.exists(target)
-    if exists and not os.path.isfile(target):
-        raise ValueError(f"Cannot save to {path!r}: it is not a regular file.")
-    mode = os.stat(target).st_mode & 0o777 if exists else 0o666
-    draft = os.path.join(os.path.dirname(target), f".rforest-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if exists:
-            os.chmod(draft, mode)  # in full, where the umask took some away
-        os.replace(draft, target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, path) from None  # not the name of the draft
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
+        replace_file(os.fspath(file), pieces)
 
 
 def load(file: File) -> Any:

@@ -24,7 +24,7 @@ _PLAIN_FIELDS = ("classes", "n_outputs", "max_features")
 _BAGGING_FIELDS = ("kind", "n_rows", "seeds", "size", "weights", "balance_classes", "train", "test")
 
 
-def to_bytes(model: Any, foreign: list[Any] | None = None) -> bytes:
+def to_sections(model: Any, foreign: list[Any] | None = None) -> container.Sections:
     """With `foreign`, what the format cannot hold is appended to that list rather than refused."""
     attributes, packer = vars(model), Packer(foreign)
     fitted: Fitted | None = attributes.get("_fitted")
@@ -44,8 +44,9 @@ def to_bytes(model: Any, foreign: list[Any] | None = None) -> bytes:
                 f"Cannot save a class label that is {error}. Use strings, or pickle the model."
             ) from None
         trees = fitted.forest.to_bytes(thread_count(None))
-    text = json.dumps(description, separators=(",", ":"))
-    return container.pack(container.Sections(text.encode(), bytes(packer.arrays), trees))
+    # Not escaped, since JSON would read two lone surrogates in a row as one character.
+    text = json.dumps(description, separators=(",", ":"), ensure_ascii=False)
+    return container.Sections(text.encode(errors="surrogatepass"), packer.arrays, trees)
 
 
 def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None) -> Any:
@@ -53,11 +54,10 @@ def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None
         return packer.pack(value)
     except TypeError as error:
         # These only say how to fit, so the model is worth saving without them.
-        train = fitted and fitted.bagging and fitted.bagging.train
         stand_ins = {
             "oob_score": (True, "True"),
             "random_state": (None, "None"),
-            "sampler": (train and list(train), "the rows that it gave each tree"),
+            "sampler": (_sampled_rows(fitted.bagging if fitted else None), "the rows that it gave each tree"),
         }
         if name not in stand_ins:
             raise TypeError(
@@ -67,6 +67,13 @@ def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None
         message = f"{name} holds {error}, which a model file cannot hold: it is saved as {shown}."
         warnings.warn(f"{message} Predictions are unchanged.", stacklevel=2)
         return packer.pack(stand_in)
+
+
+def _sampled_rows(bagging: Bagging | None) -> list[Any] | None:
+    """With the test sets, or a refit would score rows that the sampler had kept out."""
+    if bagging is None or bagging.train is None:
+        return None
+    return list(bagging.train if bagging.test is None else zip(bagging.train, bagging.test, strict=True))
 
 
 def _learned(fitted: Fitted) -> dict[str, Any]:
@@ -127,7 +134,7 @@ def get_state(model: Any) -> dict[str, Any]:
     foreign: list[Any] = []
     known = {"_fitted", *parameter_defaults(type(model))}
     others = {name: value for name, value in vars(model).items() if name not in known}
-    return {"model": to_bytes(model, foreign), "foreign": foreign, "attributes": others}
+    return {"model": container.pack(to_sections(model, foreign)), "foreign": foreign, "attributes": others}
 
 
 def set_state(model: Any, state: dict[str, Any]) -> None:

@@ -15,6 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rforest._saving import pandas_values
+from rforest._saving.container import PIECE, Buffer
+
 # Types that their text describes in full: how to write it, and how to read it.
 _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "float": (float, repr, float),  # NaN and the infinities
@@ -22,6 +25,7 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "decimal": (Decimal, str, Decimal),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
 }
 _TAG_OF_TYPE = {kind: tag for tag, (kind, _, _) in _SPELLED.items()}
 _RAW_KINDS = "biufmMSU"
@@ -42,6 +46,8 @@ class Packer:
             return [kind.__name__, *map(self.pack, value)]
         if kind is dict:
             return ["dict", *([self.pack(key), self.pack(item)] for key, item in value.items())]
+        if kind is dt.timedelta:
+            return ["duration", value.days, value.seconds, value.microseconds]
         if kind in _TAG_OF_TYPE:
             return [_TAG_OF_TYPE[kind], _SPELLED[_TAG_OF_TYPE[kind]][1](value)]
         if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in _RAW_KINDS:
@@ -65,6 +71,10 @@ class Packer:
             return ["random_state", self.pack(state)]
         if kind.__module__.startswith("sklearn.model_selection") and _splitter(kind.__name__):
             return self._pack_splitter(value)
+        if isinstance(value, str):  # such as a member of an enum, which equals its text
+            return str.__str__(value)
+        if (parts := pandas_values.take_apart(value)) is not None:
+            return list(map(self.pack, parts))
         if isinstance(value, Mapping):
             return self.pack(dict(value))
         if isinstance(value, range | set | frozenset) or hasattr(value, "to_list"):
@@ -81,12 +91,14 @@ class Packer:
 
     def _store(self, array: NDArray[Any]) -> list[Any]:
         dtype, start = array.dtype.newbyteorder("<"), len(self.arrays)
-        self.arrays += array.astype(dtype, copy=False).tobytes()
+        items, step = array.reshape(-1), max(1, PIECE // max(1, dtype.itemsize))
+        for first in range(0, len(items), step):  # in pieces, for Ctrl-C
+            self.arrays += items[first : first + step].astype(dtype, copy=False).tobytes()
         return [dtype.str, array.shape, start]
 
 
 class Unpacker:
-    def __init__(self, arrays: bytes, foreign: Sequence[Any]) -> None:
+    def __init__(self, arrays: Buffer, foreign: Sequence[Any]) -> None:
         self._arrays, self._foreign = arrays, foreign
 
     def unpack(self, packed: Any) -> Any:
@@ -111,6 +123,10 @@ class Unpacker:
                 return generator
             case ["splitter", name, arguments] if splitter := _splitter(name):
                 return splitter(**self.unpack(arguments))
+            case ["duration", int(days), int(seconds), int(microseconds)]:
+                return dt.timedelta(days, seconds, microseconds)
+            case [tag, *parts] if tag in pandas_values.TAGS:
+                return pandas_values.put_together(tag, list(map(self.unpack, parts)))
             case ["foreign", index]:
                 return self._foreign[index]
             case [tag, str(text)] if tag in _SPELLED:
