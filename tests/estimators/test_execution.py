@@ -80,13 +80,13 @@ def test_n_jobs_counts_within_the_usable_cores(monkeypatch):
     assert thread_count(10**9) == max(256, cores)
     for setting, expected in ("1", 1), ("1,4", 1), ("100000", cores), ("0", cores), ("many", cores):
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
-        assert thread_count(None) == thread_count(-1) == expected
+        assert [thread_count(n) for n in (None, -1, -2)] == [expected, cores, max(1, cores - 1)]
 
 
-def test_joblib_workers_share_the_cores(monkeypatch):
+def test_joblib_workers_share_the_cores_unless_told_otherwise(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     shares = joblib.Parallel(2)(joblib.delayed(thread_count)(n_jobs) for n_jobs in (None, -1))
-    assert max(shares) <= max(1, joblib.cpu_count() // 2)
+    assert shares[0] <= max(1, joblib.cpu_count() // 2) and shares[1] == _core.usable_cores()
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
