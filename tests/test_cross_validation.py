@@ -14,6 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
@@ -25,6 +26,7 @@ from rforest.model_selection import (
     GroupKFold,
     KFold,
     ShuffleSplit,
+    TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
     cross_validate,
@@ -266,3 +268,58 @@ def test_verbose_counts_the_fits(estimator, capsys):
     assert capsys.readouterr() == ("", "")
     GridSearchCV(estimator, {name: [2, 3, 4, None]}, cv=3, verbose=1).fit(X, y)
     assert "12/12" in capsys.readouterr().err
+
+
+STATES = np.array(["idle", "busy"] * 25 + ["jam", "busy", "idle"] * 3 + ["jam"])
+STATE_CODES = np.unique(STATES, return_inverse=True)[1][:, None]
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_weight_for_a_class_that_a_fold_lacks(n_jobs):
+    options = {"cv": TimeSeriesSplit(3), "error_score": "raise", "n_jobs": n_jobs}
+    tree, expected = DecisionTreeClassifier(class_weight={"jam": 8}), [1, 1, 11 / 15]
+    for model in tree, Pipeline([("clf", tree)]):
+        assert cross_val_score(model, STATE_CODES, STATES, **options) == pytest.approx(expected)
+    for model, grid in (
+        (TREE, {"class_weight": [{"jam": 8}]}),
+        (PIPELINE, {"clf__class_weight": [{"jam": 8}]}),
+        (PIPELINE, {"clf": [tree]}),
+    ):
+        search = GridSearchCV(model, grid, **options).fit(STATE_CODES, STATES)
+        assert search.best_score_ == pytest.approx(np.mean(expected))
+        assert search.best_params_ == {name: values[0] for name, values in grid.items()}
+    assert tree.class_weight == {"jam": 8}
+    both = DecisionTreeClassifier(class_weight=[{"jam": 8}, {"busy": 2}])
+    assert cross_val_score(both, STATE_CODES, np.c_[STATES, STATES], **options) == pytest.approx(expected)
+
+
+def test_a_misspelt_class_is_still_an_error_and_a_full_dict_suits_any_folds():
+    tree, folds = DecisionTreeClassifier(class_weight={"jamm": 8}), TimeSeriesSplit(3)
+    with pytest.raises(ValueError, match=r"'jamm'.*give every class a weight"):
+        cross_val_score(tree, STATE_CODES, STATES, cv=folds)
+    tree.set_params(class_weight={"idle": 1, "busy": 1, "jam": 8})
+    assert reference.cross_val_score(tree, STATE_CODES, STATES, cv=folds) == pytest.approx([1, 1, 11 / 15])
+
+
+def test_a_class_that_a_fold_lacks_gets_a_finite_log_probability():
+    with pytest.warns(RuntimeWarning, match="lack a class"):
+        found = cross_val_predict(TREE, STATE_CODES, STATES, cv=KFold(3), method="predict_log_proba")
+    assert (found[40:, 2] == np.finfo(float).min).all()
+
+
+def test_probabilities_of_multilabel_text_from_another_library():
+    model, tags = OneVsRestClassifier(LogisticRegression()), np.c_[y == 0, y == 1]
+    found, expected = (
+        cross_val_predict(model, X, given, method="predict_proba")
+        for given in (np.where(tags, "y", "n"), tags)
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_candidate_without_a_finite_score_is_pointed_out():
+    search = GridSearchCV(TREE, {"max_depth": [1, 2]}, scoring=lambda m, X, y: [np.nan, 1][m.max_depth - 1])
+    with pytest.warns(UserWarning, match=r"1 of 2 candidates: \{'max_depth': 1\} has nan") as caught:
+        assert search.fit(X, y).best_params_ == {"max_depth": 2}
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"'max_depth'.*shape \(2, 2\)"):
+        GridSearchCV(TREE, {"max_depth": np.ones((2, 2), int)}).fit(X, y)

@@ -236,3 +236,16 @@ def test_ctrl_c_stops_it(run_script):
             print("stopped")
     """
     assert run_script(code) == "stopped"
+
+
+@pytest.mark.parametrize("part", ["indices", "indptr"])
+def test_a_damaged_sparse_matrix_is_refused_as_by_predict(part):
+    X, y = make_data()
+    model, damaged = rforest.RandomForestRegressor(2, max_depth=3).fit(X, y), scipy.sparse.csr_array(X[:3])
+    assert damaged.has_canonical_format  # which scipy remembers, and so does not look again
+    getattr(damaged, part)[-1] = 99
+    with pytest.raises(ValueError) as by_predict:
+        model.predict(damaged)
+    with pytest.raises(ValueError) as by_shap:
+        shap_values(model, damaged)
+    assert str(by_shap.value) == str(by_predict.value)

@@ -190,3 +190,14 @@ def test_out_of_bag_with_other_scorers():
         GridSearchCV(model, {}, cv="oob", scoring=lambda model, X, y: model.predict(X * 2).mean()).fit(X, y)
     with pytest.raises(ValueError, match="Out of bag estimation needs"):
         GridSearchCV(ExtraTreesRegressor(), {}, cv="oob").fit(X, NUMBERS)
+
+
+def test_log_loss_of_a_class_that_a_fold_never_saw():
+    y = np.array(["elm", "oak"] * 15 + ["ash"])
+    codes = np.unique(y, return_inverse=True)[1][:, None]
+    model = RandomForestClassifier(bootstrap=False)
+    search = GridSearchCV(
+        model, {"n_estimators": [1, 3]}, cv=KFold(3), error_score="raise", scoring="neg_log_loss"
+    )
+    scores = search.fit(codes, y).cv_results_["split2_test_score"]
+    assert scores == pytest.approx([np.log(np.finfo(float).eps) / 10] * 2)

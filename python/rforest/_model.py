@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rforest import _core, _params, metrics
 from rforest._input import fit_input
 from rforest._notebook import model_card
+from rforest._pairing import check_pairing
 from rforest._records import Fitted, Plan, Training
 from rforest._saving.models import get_state, set_state
 from rforest._spec import Bagging, Floats, Indices, Matrix
@@ -73,6 +74,7 @@ class TreeModel(BaseEstimator):
                 _params.check_param(cls, name, value)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        check_pairing(X, y, sample_weight, groups)
         matrix, schema = fit_input(X, self.categorical_features)
         n_rows = matrix.shape[0]
         targets = self._encode_targets(y, n_rows)

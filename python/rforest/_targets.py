@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rforest._warnings import warn_ambiguous
 
 Classes: TypeAlias = tuple[NDArray[Any], ...]  # the sorted labels of each output
 Codes: TypeAlias = NDArray[np.int32]
@@ -17,6 +21,8 @@ MAX_TARGET = 1e300
 _TABLE_SIZE = 1 << 16
 # Other labels are looked up among those of about this many rows.
 _SAMPLE_SIZE = 1 << 10
+# A space between digits keeps numbers apart: "1 23" is not "12 3".
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
 class Targets(NamedTuple):
@@ -72,12 +78,42 @@ def encode_numbers(y: Any, n_rows: int) -> Targets:
 
 
 def encode_labels(y: Any, n_rows: int) -> Targets:
-    table = _as_table(y, n_rows)
-    if table.shape[1] == 1:
-        labels, codes = _number_labels(table[:, 0])
-        return Targets(codes[:, None], (labels,))
-    classes, columns = zip(*map(_number_labels, table.T), strict=True)
-    return Targets(np.stack(columns, axis=1), classes)
+    """`number_classes`, with a warning if two labels look like spellings of one."""
+    targets = number_classes(y, n_rows)
+    for output, labels in enumerate(targets.classes or ()):
+        if labels.dtype.kind in "OSTU":
+            _check_spellings(labels.tolist(), y, output, targets.values.shape[1])
+    return targets
+
+
+def number_classes(y: Any, n_rows: int) -> Targets:
+    classes, columns = zip(*map(_number_labels, _as_table(y, n_rows).T), strict=True)
+    return Targets(columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1), classes)
+
+
+def _check_spellings(labels: list[Any], y: Any, output: int, n_outputs: int) -> None:
+    first_spellings: dict[str, Any] = {}
+    for label in labels:
+        text = label.decode(errors="surrogateescape") if isinstance(label, bytes) else label
+        if not isinstance(text, str):
+            continue
+        key = _IDLE_SPACE.sub("", " ".join(unicodedata.normalize("NFD", text).casefold().split()))
+        if (first := first_spellings.setdefault(key, label)) is not label:
+            names = getattr(y, "column_names", getattr(y, "columns", [getattr(y, "name", None)] * n_outputs))
+            name = names[output] if names[output] not in (None, "") or n_outputs == 1 else output
+            column = "y" if name in (None, "") else f"Column {name!r} of y"
+            # Two Unicode forms look the same unless they are escaped.
+            alike = (
+                isinstance(label, str) and len({unicodedata.normalize("NFD", s) for s in (first, label)}) == 1
+            )
+            shown = " and ".join(map(ascii if alike else repr, (first, label)))
+            warn_ambiguous(
+                ("spellings of y", output),
+                f"{column} has the labels {shown}, which differ only in case, spaces or Unicode form, and "
+                "are separate classes. If they mean the same, spell them alike, as with "
+                "y.str.strip().str.lower().",
+            )
+            return
 
 
 def sort_labels(labels: set[Any]) -> list[Any]:
@@ -122,7 +158,13 @@ def array_from_list(y: Sequence[Any]) -> NDArray[Any]:
         raise ValueError("y must hold the same number of values for each row.") from None
     if array.dtype.kind == "U":
         items = np.array(y, dtype=object)
-        return array if all(issubclass(kind, str) for kind in set(map(type, items.flat))) else items
+        kinds = set(map(type, items.flat))
+        if kinds <= {str, np.str_}:
+            return array
+        if not all(issubclass(kind, str) for kind in kinds):
+            return items
+        # numpy takes `str(label)`, which for an enum is its name and not its value.
+        return np.array(list(map(str.__str__, items.flat))).reshape(items.shape)
     if array.dtype.kind == "f" and (array >= 2.0**63).any():
         return np.array(y, dtype=object)
     return array

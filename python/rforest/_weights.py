@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._spec import Floats
-from rforest._targets import Targets
+from rforest._targets import Classes, Targets
 
 # Impurities multiply weights, so the largest is kept within 2**±100, where no product overflows.
 _WIDEST_EXPONENT = 100
@@ -63,6 +63,18 @@ def apply_class_weight(
     )
 
 
+def complete_class_weight(class_weight: Any, classes: Classes) -> Any:
+    """The same weights with a key for every class, if no key is a stranger to `classes`."""
+    dicts = class_weight if isinstance(class_weight, list) else [class_weight]
+    if len(dicts) != len(classes) or not all(isinstance(given, dict) for given in dicts):
+        return class_weight
+    completed = []
+    for given, labels in zip(dicts, classes, strict=True):
+        ones = {_key_for(label, given): 1 for label in labels}
+        completed.append(ones | given if given.keys() <= ones.keys() else given)
+    return completed if isinstance(class_weight, list) else completed[0]
+
+
 def _balanced(totals: NDArray[Any]) -> Floats:
     factors = np.zeros(len(totals))
     np.divide(totals.sum(), len(totals) * totals, out=factors, where=totals > 0)
@@ -76,12 +88,13 @@ def _looked_up(class_weight: Any, labels: NDArray[Any]) -> Floats:
         if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
             raise ValueError(f"class_weight must be finite and not negative, but gives {label!r} {weight!r}.")
     keys = [_key_for(label, class_weight) for label in labels]
-    # A fold may lack a class and a dict may omit one, but both at once is a misspelt label.
+    # A fold may lack a class and a dict may omit one, but both at once looks like a misspelt label.
     unweighted = [str(key) for key in keys if key not in class_weight]
     if unweighted and (unused := class_weight.keys() - set(keys)):
         raise ValueError(
             f"The classes [{', '.join(unweighted)}] are not in class_weight, and its keys "
-            f"{sorted(unused, key=str)} are not classes of y."
+            f"{sorted(unused, key=str)} are not classes of y. Correct the spelling; or, if these rows are "
+            "a fold that lacks a class, give every class a weight."
         )
     return _in_safe_range(
         np.array([class_weight.get(key, 1) for key in keys], dtype=np.float64), "class_weight"

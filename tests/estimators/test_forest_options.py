@@ -11,7 +11,8 @@ from oracle import assert_same_trees, make_classes, make_table, small
 from sklearn import model_selection
 from sklearn.metrics import f1_score
 
-from rforest import RandomForestClassifier, RandomForestRegressor
+from rforest import RandomForestClassifier, RandomForestRegressor, _core
+from rforest.model_selection import TimeSeriesSplit, cross_val_score
 
 FOREST = "RandomForestClassifier"
 X, y = make_classes(200)
@@ -77,6 +78,28 @@ def test_sampler_lists_hold_indices_masks_and_pairs():
     assert model[0].tree_.weighted_n_node_samples[0] == 4
     tests = [np.delete(rows, [0, 5, 199]), rows[1::2], rows[100:120], np.delete(rows, [3, 4])]
     assert_allclose(model.oob_decision_function_, out_of_bag_by_hand(model, tests))
+
+
+@pytest.mark.filterwarnings("ignore:.*never out of bag")
+def test_indices_of_32_bits_which_are_the_default_of_numpy_1_on_windows(monkeypatch):
+    def outcome():
+        rows = np.arange(len(y))
+        model = small(FOREST, sampler=[rows[::2], (rows[:99], rows[150:])], oob_score=True, warm_start=True)
+        model = pickle.loads(pickle.dumps(model.fit(X, y)))
+        model.set_params(sampler=[*model.sampler, rows[50:]]).fit(X, y)
+        return model.oob_decision_function_, cross_val_score(small(FOREST), X, y, cv=TimeSeriesSplit(2))
+
+    expected, arange = outcome(), np.arange
+    monkeypatch.setattr(np, "arange", lambda *args, dtype=np.int32: arange(*args, dtype=dtype))
+    np.testing.assert_equal(outcome(), expected)
+
+
+def test_the_rows_of_all_trees_are_listed_in_one_pass(monkeypatch):
+    sampler, calls, bag_rows = np.arange(600, dtype=np.int32).reshape(200, 3) % 200, [], _core.bag_rows
+    model = small(FOREST, sampler=sampler).fit(X, y)
+    monkeypatch.setattr(_core, "bag_rows", lambda *args: calls.append(args) or bag_rows(*args))
+    assert_array_equal(model.estimators_samples_, sampler)
+    assert len(calls) == 1
 
 
 def test_grouped_sampler_keeps_a_group_from_scoring_itself():

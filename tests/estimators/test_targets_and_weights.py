@@ -182,6 +182,16 @@ def test_class_weights_find_labels_that_look_like_numbers(class_weight):
     assert_array_equal(model.predict_proba([[0]]), [[0.25, 0.75]])
 
 
+@pytest.mark.parametrize("container", [list, tuple, pd.Series, lambda y: np.array(y, object)])
+def test_labels_that_subclass_str_are_told_apart_by_value(container):
+    status = enum.Enum("Status", {"A": "on", "B": "off", "C": "idle"}, type=str)
+    y = [list(status)[code] for code in CODES]
+    model = DecisionTreeClassifier(class_weight={status.A: 2}).fit(X, container(y))
+    assert model.classes_.tolist() == ["idle", "off", "on"]
+    assert model.predict(X).tolist() == y and model.score(X, container(y)) == 1
+    assert model.set_params(class_weight=None).fit(X, [[a, "x"] for a in y]).predict(X)[:, 0].tolist() == y
+
+
 def test_balancing_a_class_of_zero_weight():
     model = small("ExtraTreesClassifier", class_weight="balanced")
     model.fit(np.zeros((6, 1)), CODES, sample_weight=[0, 1, 1, 5, 0, 9])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rforest import _core
 from rforest._params import is_whole
 from rforest._random import draw_seeds
 from rforest._records import Training
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from rforest.ensemble._base import BaseForest
 
 _MOST_DRAWS = 2**29  # the core's limit on rows
+_DRAWS_AT_ONCE = 1 << 22
 
 
 def plan_bagging(model: BaseForest, data: Training) -> Bagging:
@@ -66,6 +69,16 @@ def select_trees(bagging: Bagging, start: int, stop: int | None = None) -> Baggi
         train=None if train is None else train[start:stop],
         test=None if test is None else test[start:stop],
     )
+
+
+def left_out(bagging: Bagging, threads: int) -> Iterator[NDArray[np.bool_]]:
+    """For each tree, a mask of its out-of-bag rows."""
+    step = max(threads, _DRAWS_AT_ONCE // max(bagging.n_rows, bagging.size))
+    for start in range(0, len(bagging.seeds), step):
+        part = select_trees(bagging, start, start + step)
+        for rows in _core.bag_rows(part, threads) if part.test is None else part.test:
+            listed = np.bincount(rows, minlength=bagging.n_rows) > 0
+            yield ~listed if part.test is None else listed
 
 
 def join_baggings(first: Bagging | None, second: Bagging) -> Bagging | None:
@@ -130,7 +143,7 @@ def _out_of_bag(train: Indices, test: Indices, n_rows: int) -> Indices | None:
     if unseen.all():
         return None
     unseen[train] = False
-    return np.flatnonzero(unseen)
+    return np.flatnonzero(unseen).astype(np.int64, copy=False)
 
 
 def _spell_out(
@@ -139,7 +152,7 @@ def _spell_out(
     """The core takes out-of-bag rows for every tree or for none."""
     if all(test is None for test in tests):
         return None
-    everyone = np.arange(n_rows)
+    everyone = np.arange(n_rows, dtype=np.int64)  # not numpy's default, which may have 32 bits
     return [
         np.delete(everyone, train) if test is None else test
         for train, test in zip(trains, tests, strict=True)

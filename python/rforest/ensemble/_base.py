@@ -15,9 +15,11 @@ from rforest._records import Fitted, OutOfBag, Plan, Training
 from rforest._spec import Bagging, Compressed, Floats, Indices
 from rforest._targets import Targets
 from rforest._threads import thread_count
+from rforest._warnings import warning_once
 from rforest.base import parameter_defaults
 from rforest.ensemble._bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
-from rforest.ensemble._out_of_bag import score_out_of_bag
+from rforest.ensemble._out_of_bag import score_forest
+from rforest.ensemble._shares import Shares
 from rforest.exceptions import DataConversionWarning
 from rforest.tree._base import BaseDecisionTree
 
@@ -52,13 +54,14 @@ class BaseForest(TreeModel):
             Each row's group, for a `sampler` that keeps groups together.
         """
         self._check_params()
-        data = self._prepare(X, y, sample_weight, groups)
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
-            warnings.warn(DataConversionWarning(message), stacklevel=2)
-        if self.warm_start and self.__sklearn_is_fitted__():
-            return self._add_trees(_conform(data, self._fitted))
-        plan = self._plan(data)
+        with warning_once():  # a stratified sampler reads y too
+            data = self._prepare(X, y, sample_weight, groups)
+            if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+                message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
+                warnings.warn(DataConversionWarning(message), stacklevel=2)
+            if self.warm_start and self.__sklearn_is_fitted__():
+                return self._add_trees(_conform(data, self._fitted))
+            plan = self._plan(data)
         return self._adopt(data, plan, self._grow_in_view(data, plan))
 
     def _bagging(self, data: Training) -> Bagging:
@@ -106,7 +109,7 @@ class BaseForest(TreeModel):
             threads, hard = thread_count(self.n_jobs), self.voting == "hard"
             predicted = forest.predict_stages(data.by_row(), [len(forest)], threads, hard, bagging)[0]
             metric = self.oob_score if callable(self.oob_score) else None
-            out_of_bag = OutOfBag(predicted, score_out_of_bag(predicted, plan.targets, metric))
+            out_of_bag = OutOfBag(predicted, score_forest(predicted, Shares(plan.targets, bagging), metric))
         if not draws_by_weight(bagging):
             bagging = bagging._replace(weights=None)
         learned = forest, data.schema, classes, values.shape[1], plan.settings.max_features
@@ -182,7 +185,11 @@ class BaseForest(TreeModel):
 
     @property
     def oob_score_(self) -> float:
-        """Accuracy, R² or the `oob_score` function, over the rows that some tree did not see."""
+        """Accuracy, R² or the `oob_score` function, over the rows that some tree did not see.
+
+        Where weights keep some rows in every bag, the others are weighed so that each class keeps its share.
+        It is NaN, and `fit` warns, if they are too few for that.
+        """
         return self._out_of_bag.score
 
     def __len__(self) -> int:

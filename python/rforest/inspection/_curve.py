@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rforest._model import split_outputs
 from rforest._plotting import BLUE, axes_for, literal_style
 from rforest._spec import Floats, Indices
-from rforest._targets import Targets
 from rforest._text import printable
 from rforest._threads import thread_count
-from rforest.ensemble._out_of_bag import score_out_of_bag
+from rforest.ensemble._out_of_bag import is_scored, score_by_metric, score_by_scorer
+from rforest.ensemble._shares import Shares, TooFewOutOfBag
 from rforest.inspection._inputs import training_data
 from rforest.metrics import get_scorer
 from rforest.metrics._scorers import Scorer
+from rforest.model_selection._study import takes_weights
 
 _MOST_POINTS = 100
 # Predictions are held for this many rows x classes x points at a time.
@@ -48,7 +48,9 @@ class OutOfBagCurve:
 def oob_curve(model: Any, X: Any, y: Any, *, scoring: Any = None, n_estimators: Any = None) -> OutOfBagCurve:
     """The out-of-bag score against the number of trees. Where it has flattened, more trees only cost time.
 
-    Nothing is refitted: a smaller forest with the same seed is the first trees of this one.
+    Nothing is refitted: a smaller forest with the same seed is the first trees of this one. Rows are weighed
+    as for `oob_score_`. A point is NaN if its trees left out too few rows of a class, and it is an error if
+    the last did.
 
     Parameters
     ----------
@@ -69,20 +71,26 @@ def oob_curve(model: Any, X: Any, y: Any, *, scoring: Any = None, n_estimators: 
     stages = _read_stages(n_estimators, len(forest))
     at_once = max(1, _MOST_VALUES // (bagging.n_rows * sum(targets.n_classes or targets.values.shape[1:])))
     threads, hard = thread_count(model.n_jobs), targets.classes is not None and model._votes_hard
-    scores, n_rows = [], []
+    shares, truth = Shares(targets, bagging), targets.decode()
+
+    def score(values: Floats, n_trees: int) -> Any:
+        if scorer is None:
+            return score_by_metric(values, shares, metric)
+        return score_by_scorer(values, shares, n_trees, scorer, takes_weights(scorer, model), None, truth)
+
+    scores: list[Any] = []
+    n_rows = []
     for start in range(0, len(stages), at_once):
         for values in forest.predict_stages(
             matrix, stages[start:][:at_once].tolist(), threads, hard, bagging
         ):
-            scored = ~np.isnan(values[:, 0])
-            truth = targets._replace(values=targets.values[scored])
-            n_rows.append(len(truth.values))
-            if not n_rows[-1]:
+            n_rows.append(np.count_nonzero(is_scored(values)))
+            try:
+                scores.append(score(values, stages[len(scores)]))
+            except TooFewOutOfBag as error:
+                if len(n_rows) == len(stages):
+                    raise ValueError(f"There is no out-of-bag curve. {error}") from None
                 scores.append(np.nan)
-            elif scorer is None:
-                scores.append(score_out_of_bag(values[scored], truth, metric))
-            else:
-                scores.append(_rate(scorer, values[scored], truth))
     default = "R²" if targets.classes is None else "accuracy"
     name = scoring if isinstance(scoring, str) else "score" if scorer or metric else default
     return OutOfBagCurve(stages, np.array(scores, np.float64), np.array(n_rows), name)
@@ -97,16 +105,3 @@ def _read_stages(n_estimators: Any, n_trees: int) -> Indices:
     if stages.dtype.kind not in "iu" or not len(stages) or stages[0] < 1 or stages[-1] > n_trees:
         raise ValueError(f"n_estimators must list whole numbers from 1 to {n_trees}; got {n_estimators!r}.")
     return stages.astype(np.int64)
-
-
-def _rate(scorer: Scorer, values: Floats, truth: Targets) -> Any:
-    classes = truth.classes
-    if classes is None:
-        return scorer.rate(truth.decode(), Targets(values).decode(), None, None)
-    parts = split_outputs(values, classes)
-    if "predict_proba" not in scorer.methods:
-        predicted = Targets(np.stack([part.argmax(axis=1) for part in parts], axis=1), classes)
-        return scorer.rate(truth.decode(), predicted.decode(), None, None)
-    if len(classes) == 1:
-        return scorer.rate(truth.decode(), values, classes[0], None)
-    return scorer.rate(truth.decode(), parts, list(classes), None)

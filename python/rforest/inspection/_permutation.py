@@ -10,10 +10,12 @@ import numpy as np
 from rforest import _core
 from rforest._params import check_count
 from rforest._random import draw_seeds
-from rforest._spec import Floats
+from rforest._spec import Bagging, Floats, Seeds
 from rforest._text import feature_names
 from rforest._threads import thread_count
 from rforest._weights import check_sample_weight
+from rforest.ensemble._bagging import left_out
+from rforest.ensemble._shares import Shares, TooFewOutOfBag
 from rforest.inspection._bars import plot_bars
 from rforest.inspection._inputs import training_data
 
@@ -66,7 +68,8 @@ def oob_permutation_importance(
 
     Each tree is scored on its out-of-bag rows, then again with one column shuffled among them. A column that
     only helped the tree to memorise its own rows, such as an id, scores about zero. The score is accuracy, or
-    R² against the variance of all of `y`, averaged over outputs.
+    R² against the variance of all of `y`, averaged over outputs. Where weights keep some rows in most bags,
+    the others are thinned so that each class keeps its share; it is an error if they are too few for that.
 
     Parameters
     ----------
@@ -82,11 +85,40 @@ def oob_permutation_importance(
     matrix, targets, bagging = training_data(model, X, y)
     fitted, weights = model._fitted, check_sample_weight(sample_weight, bagging.n_rows)
     seeds = draw_seeds(random_state, len(fitted.forest))
+    threads, shares = thread_count(model.n_jobs), Shares(targets, bagging)
+    if shares.may_be_uneven:
+        bagging, weights = _even_out(shares, bagging, weights, seeds, threads)
     falls = _core.permutation_importance(
-        fitted.forest, matrix, targets.values, weights, bagging, seeds, n_repeats, thread_count(model.n_jobs)
+        fitted.forest, matrix, targets.values, weights, bagging, seeds, n_repeats, threads
     ).T
     if falls.shape[1] == 0:
         raise ValueError("No tree has two out-of-bag rows to shuffle: fit with a smaller max_samples.")
     metric = "R²" if fitted.classes is None else "accuracy"
     names = feature_names(fitted.schema)
     return PermutationImportance(falls.mean(axis=1), falls.std(axis=1), falls, names, metric)
+
+
+def _even_out(
+    shares: Shares, bagging: Bagging, weights: Floats | None, seeds: Seeds, threads: int
+) -> tuple[Bagging, Floats | None]:
+    """Thins each tree's out-of-bag rows to a fair sample of all the rows.
+
+    To weigh them would not do, since rows also lend their values, and a rare class would lend too few.
+    """
+    times = sum(left_out(bagging, threads), np.zeros(bagging.n_rows))
+    try:
+        factors = shares.restore(times, weights)
+    except TooFewOutOfBag as error:
+        raise ValueError(f"There are no out-of-bag importances. {error}") from None
+    if factors is None:
+        return bagging, weights
+    weights = np.ones(bagging.n_rows) if weights is None else weights
+    chances = factors / shares.highest_common(factors, times * weights)
+    random = np.random.default_rng(seeds)
+    tests = [
+        np.flatnonzero(rows & (random.random(len(rows)) < chances)).astype(np.int64, copy=False)
+        for rows in left_out(bagging, threads)
+    ]
+    # The core reads only the test sets.
+    thinned = Bagging("given", bagging.n_rows, bagging.seeds, train=[test[:0] for test in tests], test=tests)
+    return thinned, weights * np.maximum(chances, 1)

@@ -13,6 +13,7 @@ import numpy as np
 from rforest._model import TreeModel
 from rforest._params import check_param
 from rforest.base import clone
+from rforest.exceptions import InvalidParameterError
 from rforest.model_selection._splitter import as_random_state, whole_number
 
 Candidate: TypeAlias = dict[str, Any]
@@ -27,6 +28,10 @@ def _read_spaces(spaces: Any, with_distributions: bool) -> list[dict[str, Any]]:
         for name, values in space.items():
             if with_distributions and hasattr(values, "rvs"):
                 continue
+            if isinstance(values, np.ndarray) and values.ndim > 1:
+                raise InvalidParameterError(
+                    f"The values of {name!r} must be a list, or a flat array; got shape {values.shape}."
+                )
             if isinstance(values, str) or not (isinstance(values, Sequence) or np.ndim(values) == 1):
                 raise TypeError(f"The values of {name!r} must be a list, even of one value; got {values!r}.")
             if not len(values):

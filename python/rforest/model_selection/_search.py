@@ -13,6 +13,7 @@ import numpy as np
 from rforest._params import is_whole
 from rforest._rows import common_length
 from rforest._spec import Floats
+from rforest._warnings import warning_once
 from rforest.base import BaseEstimator, _estimator_type
 from rforest.exceptions import NotFittedError
 from rforest.model_selection._candidates import Candidate, ParameterGrid, ParameterSampler, configure
@@ -87,25 +88,32 @@ class BaseSearchCV(BaseEstimator):
         `groups` goes to the splitter and to a forest's `sampler`. `sample_weight` weighs both the fits and
         the scores. Other `params` go to the estimator's `fit`.
         """
-        study = self._study(
-            X, y, groups, params if sample_weight is None else {**params, "sample_weight": sample_weight}
-        )
-        several = isinstance(self.scoring, Mapping | list | tuple | set)
-        if several:
-            self._check_refit(study.scorers)
-        results = _tabulate(study.candidates, run_study(study))
-        names = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
-        multimetric = several or names != ["score"]
-        learned = {"cv_results_": results, "n_splits_": len(study.splits), "multimetric_": multimetric}
-        learned["scorer_"] = study.scorers if several else study.scorers["score"]
-        if multimetric:
-            self._check_refit(names)
-        if self.refit or not multimetric:
-            learned |= self._choose(results, self.refit if multimetric else "score")
-        if self.refit:
-            best, start = configure(self.estimator, results["params"][learned["best_index_"]]), perf_counter()
-            fit(best, X, y, study.params_for(best, None))
-            learned |= {"best_estimator_": best, "refit_time_": perf_counter() - start}
+        with warning_once():
+            study = self._study(
+                X, y, groups, params if sample_weight is None else {**params, "sample_weight": sample_weight}
+            )
+            several = isinstance(self.scoring, Mapping | list | tuple | set)
+            if several:
+                self._check_refit(study.scorers)
+            board = run_study(study)
+            results = _tabulate(study.candidates, board)
+            names = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
+            multimetric = several or names != ["score"]
+            learned = {"cv_results_": results, "n_splits_": len(study.splits), "multimetric_": multimetric}
+            learned["scorer_"] = study.scorers if several else study.scorers["score"]
+            if multimetric:
+                self._check_refit(names)
+            if self.refit or not multimetric:
+                learned |= self._choose(results, self.refit if multimetric else "score")
+            if not board.failures:  # which have had their own warning
+                _warn_of_gaps(results)
+            if self.refit:
+                best, start = (
+                    configure(self.estimator, results["params"][learned["best_index_"]]),
+                    perf_counter(),
+                )
+                fit(best, X, y, study.params_for(best, None))
+                learned |= {"best_estimator_": best, "refit_time_": perf_counter() - start}
         # Replaced whole, so that a failed search leaves the earlier one, and a new one leaves nothing stale.
         self.__dict__ = {
             name: value for name, value in vars(self).items() if not name.endswith("_")
@@ -212,6 +220,16 @@ def _tabulate(candidates: Sequence[Candidate], board: Scoreboard) -> dict[str, A
     )
 
 
+def _warn_of_gaps(results: dict[str, Any]) -> None:
+    for key, means in results.items():
+        if key.startswith(("mean_test_", "mean_train_")) and len(gaps := np.flatnonzero(~np.isfinite(means))):
+            warnings.warn(
+                f"{key} is not finite for {len(gaps)} of {len(means)} candidates: "
+                f"{results['params'][gaps[0]]} has {means[gaps[0]]}. NaN ranks last.",
+                stacklevel=3,
+            )
+
+
 def _ranks(means: Floats) -> Any:
     """1 is best. Equal scores share the better rank, and NaN comes last."""
     return (np.sort(-means).searchsorted(-means) + 1).astype(np.int32)
@@ -240,7 +258,7 @@ class GridSearchCV(BaseSearchCV):
         The values to try. For a step of a pipeline, the name is `step__parameter`.
     cv : int, splitter, iterable of (train, test), "oob" or None
         As in `cross_validate`. "oob" grows each forest once, on all the rows, and scores each row by the
-        trees that did not see it.
+        trees that did not see it. It refuses weights that keep a class in nearly every bag.
     refit : bool, str or callable
         Whether to fit the best candidate on all the rows. With several scorers, the name of the one that
         decides; or a function from `cv_results_` to the position of a candidate.

@@ -8,20 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from rforest._model import TreeModel
+from rforest._pairing import check_row_order
 from rforest._rows import count_rows
 from rforest._spec import Floats
-from rforest._targets import encode_labels
+from rforest._targets import number_classes
+from rforest._warnings import warning_once
+from rforest.base import is_classifier
 from rforest.model_selection._candidates import check_candidates
+from rforest.model_selection._class_weights import with_complete_class_weights
 from rforest.model_selection._separate import run_separately
 from rforest.model_selection._shared import can_share, run_shared
 from rforest.model_selection._study import Scoreboard, Study, list_splits, read_scoring
 
-# What a model that has never seen a class says of it.
-_UNSEEN_CLASS = {"predict_proba": 0.0, "predict_log_proba": -np.inf, "decision_function": -np.inf}
+_BY_CLASS = ("predict_proba", "predict_log_proba", "decision_function")
 
 
 def run_study(study: Study) -> Scoreboard:
     check_candidates(study.estimator, study.candidates)
+    # On all the rows, since the folds of tables that are out of step have different indexes.
+    check_row_order(
+        study.X, y=study.y, sample_weight=study.fit_params.get("sample_weight"), groups=study.groups
+    )
+    study = with_complete_class_weights(study)
     board = Scoreboard((len(study.candidates), len(study.splits)), study.error_score)
     run = run_shared if can_share(study) else run_separately
     if study.verbose:
@@ -82,11 +91,14 @@ def cross_validate(
     A dict of arrays with an entry for each split: `fit_time`, `score_time`, and `test_score` or a
     `test_<name>` for each of several scorers. On request also `train_...`, `estimator` and `indices`.
     """
-    splits, scorers = list_splits(cv, estimator, X, y, groups), read_scoring(scoring, estimator)
-    study = Study(estimator, [{}], X, y, groups, splits, scorers, params or {}, n_jobs, verbose, error_score)
-    study.score_training = return_train_score
-    study.collect = (lambda model, X_test: model) if return_estimator else None
-    board = run_study(study)
+    with warning_once():
+        splits, scorers = list_splits(cv, estimator, X, y, groups), read_scoring(scoring, estimator)
+        study = Study(
+            estimator, [{}], X, y, groups, splits, scorers, params or {}, n_jobs, verbose, error_score
+        )
+        study.score_training = return_train_score
+        study.collect = (lambda model, X_test: model) if return_estimator else None
+        board = run_study(study)
     results: dict[str, Any] = {key: values[0] for key, values in board.columns.items()}
     if return_estimator:
         results["estimator"] = [board.collected.get(fold) for fold in range(len(splits))]
@@ -138,14 +150,21 @@ def cross_val_predict(
     """
     if not hasattr(estimator, method):
         raise ValueError(f"method={method!r} is not a method of {type(estimator).__name__}.")
-    splits = list_splits(cv, estimator, X, y, groups)
-    tested = np.concatenate([test for _, test in splits])
-    if (np.bincount(tested, minlength=count_rows(X)) != 1).any():
-        raise ValueError("cross_val_predict only works for partitions: cv must test every row exactly once.")
-    study = Study(estimator, [{}], X, y, groups, splits, {}, params or {}, n_jobs, verbose, "raise")
-    by_class = method in _UNSEEN_CLASS and y is not None
-    study.collect = lambda model, X_test: (getattr(model, method)(X_test), getattr(model, "classes_", None))
-    collected = run_study(study).collected
+    with warning_once():
+        splits = list_splits(cv, estimator, X, y, groups)
+        tested = np.concatenate([test for _, test in splits])
+        if (np.bincount(tested, minlength=count_rows(X)) != 1).any():
+            raise ValueError(
+                "cross_val_predict only works for partitions: cv must test every row exactly once."
+            )
+        by_class = method in _BY_CLASS and y is not None
+        y = _as_indicators(estimator, y) if by_class else y
+        study = Study(estimator, [{}], X, y, groups, splits, {}, params or {}, n_jobs, verbose, "raise")
+        study.collect = lambda model, X_test: (
+            getattr(model, method)(X_test),
+            getattr(model, "classes_", None),
+        )
+        collected = run_study(study).collected
     parts, known = zip(*(collected[fold] for fold in range(len(splits))), strict=True)
     order = np.argsort(tested)
     if hasattr(parts[0], "tocsr"):
@@ -154,13 +173,24 @@ def cross_val_predict(
         return vstack(parts, format="csr")[order]
     if not by_class or known[0] is None:
         return np.concatenate(parts)[order]
-    classes = encode_labels(y, len(tested)).classes or ()
+    classes = number_classes(y, len(tested)).classes or ()
     if isinstance(parts[0], list):
         outputs = zip(zip(*parts, strict=True), zip(*known, strict=True), classes, strict=True)
         return [_join_by_class(*output, method)[order] for output in outputs]
     return (_join_by_class(parts, known, classes[0], method) if len(classes) == 1 else np.concatenate(parts))[
         order
     ]
+
+
+def _as_indicators(estimator: Any, y: Any) -> Any:
+    """Several outputs of two labels each as 0 and 1, which other libraries' multilabel classifiers need."""
+    if len(getattr(y, "shape", ())) != 2 or hasattr(y, "tocsr") or not is_classifier(estimator):
+        return y
+    # rforest's own take any labels, and their `class_weight` names them.
+    if any(isinstance(part, TreeModel) for part in (estimator, *estimator.get_params().values())):
+        return y
+    codes, classes = number_classes(y, count_rows(y))
+    return codes if classes and len(classes) > 1 and max(map(len, classes)) == 2 else y
 
 
 def _join_by_class(parts: Any, known: Any, classes: Any, method: str) -> Any:
@@ -176,6 +206,8 @@ def _join_by_class(parts: Any, known: Any, classes: Any, method: str) -> Any:
             raise ValueError(
                 f"{method} gives shape {part.shape} for {len(labels)} of the {len(classes)} classes."
             )
-        widened.append(np.full((len(part), len(classes)), _UNSEEN_CLASS[method], part.dtype))
+        # What a model that has never seen a class says of it: finite, so that metrics accept it.
+        unseen = 0 if method == "predict_proba" else np.finfo(part.dtype).min
+        widened.append(np.full((len(part), len(classes)), unseen, part.dtype))
         widened[-1][:, [place[label] for label in labels]] = part
     return np.concatenate(widened)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from time import perf_counter
 
+import numpy as np
+
 from rforest import _core, ensemble, tree
 from rforest._rows import take_rows
 from rforest._threads import thread_count
@@ -119,5 +121,9 @@ def _grow_and_score(batch: list[Job], board: Scoreboard, advance: Callable[[int]
 
 
 def _grow(jobs: list[Job], progress: Callable[[int], object] | None) -> list[list[_core.Forest]]:
-    tasks = [job.plan.task(job.fold.table, job.fold.rows, job.family.budgets) for job in jobs]
+    tasks = []
+    for job in jobs:
+        # A splitter gives numpy's default integers, which may have 32 bits.
+        rows = None if job.fold.rows is None else job.fold.rows.astype(np.int64, copy=False)
+        tasks.append(job.plan.task(job.fold.table, rows, job.family.budgets))
     return _core.grow(tasks, jobs[0].fold.whole.threads, progress)
