@@ -223,9 +223,11 @@ def _tabulate(candidates: Sequence[Candidate], board: Scoreboard) -> dict[str, A
 def _warn_of_gaps(results: dict[str, Any]) -> None:
     for key, means in results.items():
         if key.startswith(("mean_test_", "mean_train_")) and len(gaps := np.flatnonzero(~np.isfinite(means))):
+            # Programs filter this warning by its opening words.
             warnings.warn(
-                f"{key} is not finite for {len(gaps)} of {len(means)} candidates: "
-                f"{results['params'][gaps[0]]} has {means[gaps[0]]}. NaN ranks last.",
+                f"One or more of the {key.split('_')[1]} scores are non-finite, for {len(gaps)} of "
+                f"{len(means)} candidates: {results['params'][gaps[0]]} has {means[gaps[0]]} as {key}. "
+                "NaN ranks last.",
                 stacklevel=3,
             )
 
