@@ -17,7 +17,7 @@ from rforest import (
 @pytest.mark.parametrize("rows_a_level", [2, 5])
 def test_one_split_finds_any_set_of_many_levels(rows_a_level):
     level = np.repeat(np.arange(300), rows_a_level)
-    X, y = pd.DataFrame({"shop": level.astype(str)}), np.random.default_rng(0).integers(0, 2, 300)[level]
+    X, y = pd.DataFrame({"shop": pd.Categorical(level)}), np.random.default_rng(0).integers(0, 2, 300)[level]
     for seed in range(4):
         for model in DecisionTreeRegressor(), RandomForestRegressor(4, bootstrap=False):
             assert_allclose(model.set_params(max_depth=1, random_state=seed).fit(X, y).predict(X), y)

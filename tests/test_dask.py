@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 import rforest.dask
 from rforest import DecisionTreeClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from rforest.base import clone
+from rforest.exceptions import AmbiguousDataWarning
 from rforest.model_selection import GroupShuffleSplit
 
 MEMORY_LIMIT = 600 * 2**20
@@ -105,7 +106,7 @@ def test_a_table_that_fits_the_sample_gives_the_local_forest(client):
     model = RandomForestClassifier(6, categorical_features=["tier"], random_state=0)
     remote = rforest.dask.fit(model, X, cut(labels, *ends), sample_weight=cut(weights, *ends))
     assert_same_trees(remote, model.fit(frame, labels, sample_weight=weights))
-    assert remote._fitted.schema == model._fitted.schema
+    assert remote._fitted.schema.to_json() == model._fitted.schema.to_json()
     assert_array_equal(remote.predict(frame), model.predict(frame))
 
     targets = np.c_[NUMBERS, -NUMBERS]
@@ -114,6 +115,47 @@ def test_a_table_that_fits_the_sample_gives_the_local_forest(client):
     assert_same_trees(remote, model.fit(ARRAY, targets))
 
 
+def test_partitions_that_are_cut_differently(client):
+    model, weights = RandomForestClassifier(3, random_state=0), pd.Series(1.0 + np.arange(1200) % 3)
+    local = clone(model).fit(FRAME, LABELS, sample_weight=weights)
+    for y in cut(LABELS, 10, 10, 1100), cut(LABELS, 7), da.from_array(LABELS.to_numpy(str), 130):
+        remote = rforest.dask.fit(model, cut(FRAME, 0, 600, 1200), y, sample_weight=cut(weights, 1, 2, 900))
+        assert_same_trees(remote, local)
+
+
+@pytest.mark.parametrize("weights", [None, np.ones(1200), np.arange(1200) % 3, np.r_[0.5, np.full(1199, 2)]])
+def test_text_is_read_as_in_a_local_fit(client, weights):
+    """No partition alone shows the word, the order of day and month, or that a label repeats."""
+    row, days = np.arange(1200), FRAME["day"].sort_values(key=lambda day: day.dt.day, ignore_index=True)
+    frame = pd.DataFrame(
+        {
+            "code": np.where(row == 1199, "3+", (row % 3).astype(str)),
+            "amount": np.where(row < 300, "", (row * 7).astype(str)),
+            "day": days.dt.strftime("%d/%m/%Y"),
+            "id": [f"row{number}" for number in row],
+            "pair": [f"pair{number % 600}" for number in row],
+            "size": pd.Categorical.from_codes(row // 500, ["S", "M", "L"], ordered=True),
+        }
+    )
+    model, parts = RandomForestRegressor(3, random_state=0), None
+    if weights is not None:
+        parts = cut(pd.Series(weights), 300, 600)
+    remote = rforest.dask.fit(model, cut(frame, 300, 600), cut(NUMBERS, 300, 600), sample_weight=parts)
+    assert_same_trees(remote, model.fit(frame, NUMBERS, sample_weight=weights))
+    assert remote._fitted.schema.to_json() == model._fitted.schema.to_json()
+
+
+def test_what_a_sample_loses_is_pointed_out(client):
+    X, y = (
+        cut(pd.DataFrame({"id": 2**60 + np.arange(1200)}), 600),
+        cut(pd.Series(np.arange(1200) // 1199), 600),
+    )
+    with pytest.warns(UserWarning, match="No sample has a row of the class 1"):  # noqa: SIM117
+        with pytest.warns(AmbiguousDataWarning, match="'id' has different values"):
+            rforest.dask.fit(RandomForestClassifier(2, random_state=0), X, y, sample_rows=2)
+
+
+@pytest.mark.filterwarnings("ignore:No sample has a row of the class 'unique'")
 def test_the_order_of_the_rows_does_not_matter(client):
     (frame, _, labels), (X_test, _, y_test) = table(12_000, 1), table(4000, 2)
     labels[0] = "unique"
@@ -191,8 +233,8 @@ def test_bad_input_is_named(client):
         (RandomForestClassifier(max_depth=0), (X, y), "max_depth"),
         (DecisionTreeClassifier(), (X, y), "needs X in memory"),
         (forest, (X, LABELS), "y must be one too"),
-        (forest, (X, cut(LABELS, 300, 600)), "2 partitions and y has 3"),
-        (forest, (X, cut(LABELS, 500)), "inconsistent numbers"),
+        (forest, (X, cut(LABELS[::-1], 300, 600)), "different partitions and different indexes"),
+        (forest, (X, cut(LABELS[1:], 500)), "partitions of X have 1200 rows, and those of y 1199"),
         (forest, (X, cut(NUMBERS, 600)), "continuous"),
         (forest, (cut(FRAME[:0], 0), cut(LABELS[:0], 0)), "empty"),
         (forest, (text_in_one, y), "Column 'age'"),

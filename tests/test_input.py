@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from rforest._input import Schema, fit_input
+from rforest._rows import take_rows
 
 NAN = np.nan
 LIBRARIES = {
@@ -31,16 +32,16 @@ LIBRARIES = {
 }
 DAY = dt.datetime(2024, 3, 1)
 SECONDS = 1_709_251_200
-# Each column, and the numbers that it must become.
+# Each column, and the numbers that it must become. The odd codes of labels are left for unseen ones.
 COLUMNS = {
     "float": (pa.array([1.5, None, -2.0]), [1.5, NAN, -2]),
     "int": (pa.array([7, None, 2**40 + 1]), [7, NAN, 2**40 + 1]),
     "small": (pa.array([7, 0, -1], pa.int8()), [7, 0, -1]),
     "bool": (pa.array([True, None, False]), [1, NAN, 0]),
     "decimal": (pa.array([Decimal("1.25"), None, Decimal("3.00")]), [1.25, NAN, 3]),
-    "text": (pa.array(["oak", None, "ash"]), [1, NAN, 0]),
-    "odd text": (pa.array(["nan", None, ""]), [1, NAN, 0]),
-    "category": (pa.array(["oak", None, "ash"]).dictionary_encode(), [1, NAN, 0]),
+    "text": (pa.array(["oak", None, "ash"]), [2, NAN, 0]),
+    "odd text": (pa.array(["nan", None, ""]), [2, NAN, 0]),
+    "category": (pa.array(["oak", None, "ash"]).dictionary_encode(), [2, NAN, 0]),
     "date": (pa.array([DAY.date(), None, dt.date(1969, 12, 31)]), [SECONDS, NAN, -86400]),
     "instant": (pa.array([DAY, None, DAY + dt.timedelta(seconds=0.5)]), [SECONDS, NAN, SECONDS + 0.5]),
     "zoned": (pa.array([SECONDS, None, 0], pa.timestamp("s", "Asia/Seoul")), [SECONDS, NAN, 0]),
@@ -115,7 +116,7 @@ def test_other_arrays_keep_their_values(dtype):
 def test_masked_and_structured_arrays():
     assert_array_equal(fit_input(np.ma.masked_equal([[1, -9], [2, 3]], -9))[0], [[1, NAN], [2, 3]])
     matrix, schema = fit_input(np.array([(1.5, "b"), (2, "a")], [("x", float), ("s", "U1")]))
-    assert_array_equal(matrix, [[1.5, 1], [2, 0]])
+    assert_array_equal(matrix, [[1.5, 2], [2, 0]])
     assert schema.names == ["x", "s"]
 
 
@@ -177,11 +178,12 @@ def test_columns_match_by_name():
         schema.encode(np.ones((1, 3)))
 
 
+@pytest.mark.filterwarnings("ignore::rforest.exceptions.AmbiguousDataWarning")
 def test_a_near_miss_matches_only_one_known_label():
     schema = schema_of(c=["Caf\u00e9", "us", "US", "oak"])
     assert schema.columns[0].labels == ("Caf\u00e9", "oak", "US", "us")
     given = [" OAK\u00a0", "cafe\u0301", "us", "US", "Us", "cafe", "fir"]
-    assert_array_equal(encoded(schema, c=given), [1, 0, 3, 2, NAN, NAN, NAN])
+    assert_array_equal(encoded(schema, c=given), [2, 0, 6, 4, 3, 3, 3])
 
 
 def test_ordered_categories_keep_their_order():
@@ -197,23 +199,24 @@ def test_ordered_categories_keep_their_order():
 
 def test_categories_that_are_not_text():
     schema = schema_of(c=pd.Categorical([30, 10, 200]))
-    for given in [200, 10, 5], [200.0, 10.0, NAN], pd.array([200, 10, None]):
-        assert_array_equal(encoded(schema, c=given), [2, 0, NAN])
+    for given in [200.0, 10.0, NAN], pd.array([200, 10, None]), ["200", "010.0", " "]:
+        assert_array_equal(encoded(schema, c=given), [4, 0, NAN])
+    assert_array_equal(encoded(schema, c=[200, 5]), [4, 3])
     assert fit_input(pa.table({"c": pa.array([30, 10, 200]).dictionary_encode()}))[1] == schema
     bins = pd.cut([15, 5, NAN], [0, 10, 20])
     assert_array_equal(encoded(schema_of(c=bins), c=bins.astype(object)), [1, 0, NAN])
     days = pd.date_range(DAY, periods=2, tz="UTC")
-    assert_array_equal(encoded(schema_of(c=pd.Categorical(days)), c=days.tz_convert("Asia/Seoul")), [0, 1])
-    assert_array_equal(encoded(schema_of(c=[7, "7", "a", "b"]), c=[7, 8]), [0, NAN])
+    assert_array_equal(encoded(schema_of(c=pd.Categorical(days)), c=days.tz_convert("Asia/Seoul")), [0, 2])
+    assert_array_equal(encoded(schema_of(c=[7, "7", "a", "b"]), c=[7, 8]), [0, 1])
 
 
 @pytest.mark.parametrize("marks", [[1], [-1], [False, True], np.array([1]), np.array([False, True])])
 def test_categorical_features_of_an_array(marks):
     matrix, schema = fit_input(np.array([[0.5, 90], [1.5, -3], [2.5, NAN]]), marks)
-    assert_array_equal(matrix, [[0.5, 1], [1.5, 0], [2.5, NAN]])
+    assert_array_equal(matrix, [[0.5, 2], [1.5, 0], [2.5, NAN]])
     assert schema.categorical == [1]
-    assert_array_equal(schema.encode(np.array([[4.0, 90], [5, 1]])), [[4, 1], [5, NAN]])
-    assert_array_equal(fit_input(np.array([[0.5, "b"], [2, "a"]]), marks)[0], [[0.5, 1], [2, 0]])
+    assert_array_equal(schema.encode(np.array([[4.0, 90], [5, 1]])), [[4, 2], [5, 1]])
+    assert_array_equal(fit_input(np.array([[0.5, "b"], [2, "a"]]), marks)[0], [[0.5, 2], [2, 0]])
 
 
 @pytest.mark.parametrize("marks", ["a", ["b"], [5], [True, False], 0, [0.5]])
@@ -253,11 +256,11 @@ def test_long_ids_and_nanoseconds_stay_distinct(values):
 @pytest.mark.parametrize(
     ("fitted", "given", "shown"),
     [
-        ([1.5, 2], ["1.5", None], "'1.5'"),
+        ([1.5, 2], ["1,5", None], "'1,5'"),
         (["a", "b"], [NAN, 3], "3"),
-        (pd.Categorical([1, 2]), ["1", "2"], "'1'"),
+        (pd.Categorical([1, 2]), ["one", "2"], "'one'"),
         ([True, False], ["True", "no"], "'True'"),
-        ([DAY, DAY], ["2024-03-01"] * 2, "'2024-03-01'"),
+        ([DAY, DAY], ["01/03/2024"] * 2, "'01/03/2024'"),
         ([DAY, DAY], [SECONDS] * 2, str(SECONDS)),
         ([DAY, DAY], [pd.Timestamp(DAY, tz="UTC")] * 2, "with a time zone"),
         (["spring"] * 2, [DAY, DAY], "2024-03-01"),
@@ -297,6 +300,7 @@ def test_a_column_that_was_empty_at_fit_takes_anything():
         (["5%", "\u22127%"], "'5%'.*to_numeric"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::rforest.exceptions.AmbiguousDataWarning")
 def test_numbers_read_as_text_are_refused(cells, message):
     frame = pd.read_csv(io.StringIO("price;n\n" + "".join(f"{cell};1\n" for cell in cells)), sep=";")
     with pytest.raises(ValueError, match=f"Column 'price' looks like numbers.*{message}"):
@@ -321,7 +325,7 @@ def test_labels_with_digits_are_categories(labels):
 
 def test_values_are_shown_in_the_users_terms():
     columns = dict(zip(COLUMNS, fit_input(TABLE)[1].columns, strict=True))
-    assert columns["text"].show(1) == "oak"
+    assert columns["text"].show(2) == "oak"
     assert columns["date"].show(SECONDS) == "2024-03-01"
     assert columns["zoned"].show(SECONDS + 60.5) == "2024-03-01 00:01:00.5 UTC"
     assert columns["duration"].show(-90000) == "-1 days 1:00:00"
@@ -395,12 +399,71 @@ def test_dates_left_as_text_are_dates(text, zone, seconds):
         schema.encode({"day": "01/03/2024"})
 
 
-@pytest.mark.parametrize(
-    "cell", ["01/02/2024", "1.2.2024", "1/2/24", "Feb 1, 2024", "1-Feb-24", "2024-02-30", "?"]
-)
+@pytest.mark.parametrize("cell", ["01/02/2024", "1.2.2024", "1/2/24", "01-Feb-24", "2024-02-30", "?"])
 def test_dates_that_cannot_be_parsed_are_refused_unless_marked(cell):
     frame = pd.DataFrame({"day": ["2024-03-01", cell]})
-    with pytest.raises(ValueError, match="'day' looks like dates") as caught:
+    with pytest.raises(ValueError, match=r"'day' (looks like|holds) dates") as caught:
         fit_input(frame)
     assert repr(cell) in str(caught.value)
     assert fit_input(frame, ["day"])[1].categorical == [0]
+
+
+def test_from_dtype_marks_nothing_more():
+    assert fit_input(TABLE, "from_dtype")[1] == fit_input(TABLE)[1]
+
+
+def test_arrow_string_views():
+    sides = ["left", "right", None] * 400
+    kinds = {"text": pl.String, "category": pl.Categorical, "enum": pl.Enum(["right", "left"])}
+    frame = pl.DataFrame({name: pl.Series(sides, dtype=kind) for name, kind in kinds.items()})
+    table, rows = pa.table(frame), np.arange(1100)[::-1]
+    assert table["text"].type == pa.string_view()
+    for X in table, table.to_batches()[0], table.to_pandas(types_mapper=pd.ArrowDtype):
+        assert_array_equal(fit_input(take_rows(X, rows))[0], fit_input(frame)[0][rows])
+    assert take_rows(table["text"], np.array([1, 0])).to_pylist() == ["right", "left"]
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+@pytest.mark.parametrize("values", [[0.5, 1.5, None], [7, None, 9], ["x", None, "y"]])
+def test_polars_names_are_not_patterns(name, values):
+    frame = pl.DataFrame({name: values * 400, "ab": [1.0, 2.0, 3.0] * 400})
+    matrix, schema = fit_input(frame)
+    assert frame.columns == schema.names == [name, "ab"]
+    assert_array_equal(matrix, fit_input(frame.to_pandas())[0])
+    assert_array_equal(schema.encode(frame[:, ::-1]), matrix)
+
+
+@pytest.mark.parametrize("fill", [pd.NA, NAN])
+@pytest.mark.parametrize("dtype", [float, int, object])
+def test_sparse_columns_filled_with_a_gap(dtype, fill):
+    values = pd.arrays.SparseArray([3, NAN, 0], dtype=pd.SparseDtype(float, NAN))
+    frame = pd.DataFrame({"c": values.astype(pd.SparseDtype(dtype, fill))})
+    matrix, schema = fit_input(frame)
+    assert_array_equal(matrix[:, 0], [3, NAN, 0])
+    assert_array_equal(schema.encode(frame), matrix)
+
+
+def test_gaps_are_noted_in_any_container():
+    X = np.array([[1, NAN, 0, NAN], [2, 3, 0, 0]])
+    for given in X, sp.csr_array(X), pd.DataFrame(X).astype({0: int}):
+        assert fit_input(given)[1].gaps == {1, 3}
+
+
+def test_a_schema_of_format_1_reads_as_it_did():
+    columns = [
+        {
+            "feature": 0,
+            "kind": "category",
+            "holds": ["text"],
+            "labels": ["", "07", "oak", "oak "],
+            "edges": [],
+        },
+        {"feature": 1, "kind": "instant", "holds": ["instant", "text"], "labels": [], "edges": []},
+    ]
+    schema = Schema.from_json({"n_features": 2, "names": ["c", "day"], "columns": columns})
+    for loaded in schema, Schema.from_json(json.loads(json.dumps(schema.to_json()))):
+        labels = ["", " ", "07", "7", "oak", "oak ", " oak", "fir"]
+        assert_array_equal(encoded(loaded, c=labels, day=None), [0, 0, 1, NAN, 2, 3, NAN, NAN])
+        assert loaded.encode({"c": None, "day": "2024/3/1 0:01"})[0, 1] == SECONDS + 60
+        with pytest.raises(ValueError, match="'c' held text"):
+            loaded.encode({"c": 7, "day": None})

@@ -111,7 +111,7 @@ def test_categories_and_close_values_equal_brute_force():
     model = rforest.RandomForestRegressor(6, max_depth=5, random_state=0).fit(frame, y)
     trees = [estimator.tree_ for estimator in model]
     assert any(tree.level_orders for tree in trees) and any(tree.fine.any() for tree in trees)
-    assert_matches_brute_force(model, frame[:11], rows[:11])
+    assert_matches_brute_force(model, frame[:11], rows[:11] * [2, 1, 1])  # the codes of labels are even
 
     explanation = shap_values(model, frame[:11]).to_explanation()
     assert explanation.feature_names == ["level", "time", "x"]

@@ -47,7 +47,7 @@ def test_text_is_scikit_learns(options):
     X, y = load_iris(return_X_y=True)
     for ours in DecisionTreeClassifier(random_state=0), DecisionTreeRegressor(max_depth=3, random_state=0):
         expected = sklearn.tree.export_text(ours.fit(X, y).to_sklearn(), **options)
-        assert export_text(ours, show_missing=False, **options) == expected
+        assert export_text(ours, **options) == expected
 
 
 def test_splits_are_shown_in_the_users_terms():
@@ -61,10 +61,12 @@ def test_splits_are_shown_in_the_users_terms():
     # Which side is the left depends on the tree's order of the levels.
     assert set(stump(["a", "b", "b", "c, d", None], y)) == {'c not in {"c, d"}', 'c in {"c, d"} or missing'}
     assert set(stump(["a", "b", "c", None, None], y)) == {"c is not missing", "c is missing"}
-    assert stump(sizes, y, show_missing=False) == ["c <= M", "c >  M"]
-    assert stump(np.array(y, bool), y, show_missing=False) == ["c is False", "c is True"]
-    assert stump(np.arange(5) * 1e-9, y)[0] == "c <= 2.50e-09 or missing"
-    assert stump(1 + np.arange(5) * 2.0**-30, y)[0] == f"c <= {1 + 2.5 * 2.0**-30} or missing"
+    assert stump(sizes, y) == ["c <= M", "c >  M"]
+    assert stump(sizes, y, show_missing=True) == ["c <= M or missing", "c >  M"]
+    assert stump(days, y, show_missing=False) == ["c <= 2020-01-04", "c >  2020-01-04"]
+    assert stump(np.array(y, bool), y) == ["c is False", "c is True"]
+    assert stump(np.arange(5) * 1e-9, y)[0] == "c <= 2.50e-09"
+    assert stump(1 + np.arange(5) * 2.0**-30, y)[0] == f"c <= {1 + 2.5 * 2.0**-30}"
 
 
 def test_printed_rules_predict_what_the_tree_does():
@@ -76,7 +78,7 @@ def test_printed_rules_predict_what_the_tree_does():
         frame, np.array(list("xyz"))[level * 2 % 3]
     )
     assert any(tree.tree_.level_orders for tree in forest)
-    for tree, label in itertools.product(forest, [*"abcdefghi", None]):
+    for tree, label in itertools.product(forest, [*"abcdefghi", "unseen", None]):
         depth, reached = 0, []
         for line in export_text(tree).splitlines():
             if line.count("|") - 1 != depth or reached:
@@ -142,6 +144,17 @@ def test_graphviz_options_and_files(tmp_path, hostile):
     stream = io.StringIO()
     assert export_graphviz(hostile, stream) is export_graphviz(hostile, tmp_path / "tree.dot") is None
     assert stream.getvalue() == (tmp_path / "tree.dot").read_text("utf-8") == export_graphviz(hostile)
+
+
+def test_fill_colors():
+    tree = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
+    source = export_graphviz(tree, filled=True, fill_colors=["red", (0, 0, 1)])
+    assert re.findall(r'fillcolor="(.*?)"', source) == ["#ffffff", "#ff0000", "#0000ff"]
+    assert export_graphviz(tree, fill_colors=["red"]) == export_graphviz(tree)
+    nodes = plot_tree(DecisionTreeRegressor().fit([[0], [1]], [0, 1]), filled=True, fill_colors=["#00ff00"])
+    assert nodes[2].get_bbox_patch().get_facecolor() == (0, 1, 0, 1)
+    with pytest.raises(ValueError, match="fill_colors must list 2"):
+        plot_tree(tree, filled=True, fill_colors=["red"])
 
 
 def test_very_deep_trees_export():

@@ -73,7 +73,9 @@ class TreeModel(BaseEstimator):
                 _params.check_param(cls, name, value)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
-        matrix, schema = fit_input(X, self.categorical_features)
+        warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        earlier = self._fitted.schema if warm else None
+        matrix, schema = fit_input(X, self.categorical_features, sample_weight, earlier)
         n_rows = matrix.shape[0]
         targets = self._encode_targets(y, n_rows)
         return Training(matrix, schema, targets, check_sample_weight(sample_weight, n_rows), groups, X)

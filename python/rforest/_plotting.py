@@ -16,6 +16,13 @@ def pyplot() -> Any:
     return pyplot
 
 
+def to_rgb(colour: Any) -> tuple[float, float, float]:
+    pyplot()
+    from matplotlib import colors
+
+    return colors.to_rgb(colour)
+
+
 def axes_for(ax: Any, inches: tuple[float, float]) -> Any:
     """The given axes, or those of a new figure."""
     return pyplot().subplots(figsize=inches, layout="constrained")[1] if ax is None else ax

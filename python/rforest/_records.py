@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Training(NamedTuple):
-    """Checked training data. It depends on no parameter but `categorical_features`."""
+    """Checked training data. It depends on no parameter but `categorical_features` and `warm_start`."""
 
     matrix: Matrix
     schema: Schema

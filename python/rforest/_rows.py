@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rforest._arrow import pandas_without_views, without_views
 from rforest._spec import Indices
 
 
@@ -41,7 +42,10 @@ def take_rows(data: Any, rows: Indices) -> Any:
     if hasattr(data, "tocsr"):
         return data.tocsr()[rows]
     if hasattr(data, "iloc") or hasattr(data, "to_pylist"):  # pandas, pyarrow
-        return data.take(rows)
+        try:
+            return data.take(rows)
+        except NotImplementedError:
+            return (pandas_without_views if hasattr(data, "iloc") else without_views)(data).take(rows)
     if hasattr(data, "__getitem__"):
         return data[rows] if hasattr(data, "shape") else [data[row] for row in rows.tolist()]
     return np.asarray(data)[rows]

@@ -14,6 +14,7 @@ from rforest.exceptions import AmbiguousDataWarning
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _told: ContextVar[set[Hashable] | None] = ContextVar("told", default=None)
+_held: ContextVar[dict[Hashable, str] | None] = ContextVar("held", default=None)
 
 
 @contextmanager
@@ -27,8 +28,22 @@ def warning_once() -> Iterator[None]:
         _told.reset(token)
 
 
+@contextmanager
+def holding_warnings() -> Iterator[dict[Hashable, str]]:
+    """Within, messages are only collected, by topic, so that a worker can hand them to its caller."""
+    held: dict[Hashable, str] = {}
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def warn_ambiguous(topic: Hashable, message: str) -> None:
     """`topic` is the kind of doubt with its column, such as `("ids", name)`: the same in every fold."""
+    if (held := _held.get()) is not None:
+        held.setdefault(topic, message)
+        return
     if (told := _told.get()) is not None:
         if topic in told:
             return

@@ -2,10 +2,13 @@
 
 `values` and `cells` say what a cell and a column of input hold, `arrays` and `frames` read them from their
 containers, `column` turns them into numbers, `schema` does so for a whole table, and `learn` builds a schema.
+For that, `census` counts a column's values, `reading` decides what they mean, and `levels` or `measures`
+makes the column. `doubts` and `unseen` warn.
 """
 
 from rforest._input.column import Column
 from rforest._input.learn import fit_input
 from rforest._input.schema import Schema
+from rforest._input.whole import WholeTable
 
-__all__ = ["Column", "Schema", "fit_input"]
+__all__ = ["Column", "Schema", "WholeTable", "fit_input"]

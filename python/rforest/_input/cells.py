@@ -8,7 +8,9 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest._input.values import Unreadable, Zoned
+from rforest._input.values import Moment, Unreadable, Zoned
+
+_NOT_A_TIME = -(2**63)
 
 
 class Coded(NamedTuple):
@@ -76,11 +78,19 @@ def as_coded(cells: Cells) -> Coded:
 
 
 def as_typed(cells: Cells) -> Cells:
-    """Objects that are all floats, or all integers, as an array, which spares a loop over them."""
-    if isinstance(cells, Coded) and not cells.declared and set(map(type, cells.distinct)) in ({float}, {int}):
+    """Objects that are all floats, integers or parsed dates as an array, which spares a loop over them."""
+    if isinstance(cells, Typed) or cells.declared:
+        return cells
+    types = set(map(type, cells.distinct))
+    if types in ({float}, {int}):
         values = np.array(cells.distinct)
-        if (values.dtype.kind == "f") == (type(cells.distinct[0]) is float) and values.dtype != object:
+        if (values.dtype.kind == "f") == (types == {float}) and values.dtype != object:
             return Typed(values[cells.codes], cells.codes < 0)
+    elif types - {type(None)} == {Moment}:
+        families = {moment.family for moment in cells.distinct if moment}
+        nanos = np.array([moment.nanos if moment else _NOT_A_TIME for moment in cells.distinct])
+        if len(families) == 1 and nanos.dtype == np.int64:
+            return Typed(nanos.view("M8[ns]")[cells.codes], cells.codes < 0, "zoned instant" in families)
     return cells
 
 

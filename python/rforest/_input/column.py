@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input.cells import Cells, Coded, Typed, absent, as_coded, as_typed, drop_unused
-from rforest._input.dates import parse_date
+from rforest._input.dates import ORDERS, Order, column_reader, parse_date
+from rforest._input.labels import Matcher
+from rforest._input.numerals import plain_number
 from rforest._input.values import (
     NANOS,
     Family,
     Label,
     Misread,
-    fold,
     label_of,
-    parse_number,
     read_ticks,
     read_value,
     show_time,
@@ -28,6 +28,10 @@ from rforest._input.values import (
 )
 
 Kind: TypeAlias = Literal["number", "boolean", "instant", "duration", "category", "ordered", "empty"]
+
+# At most so many codes, spread evenly among a column's labels, are left for the labels that it does not list.
+# All but one stay unused, so that a label's code does not depend on how often each label occurs.
+FREE_CODES = 64
 
 _PLURALS = {
     "number": "numbers",
@@ -59,8 +63,8 @@ class Column:
     """What a column held at fit.
 
     Numbers and booleans reach the trees as they are, instants as seconds since 1970 in UTC, durations as
-    seconds, and a label as its place in `labels`. An "empty" column had no value, so no tree reads it.
-    An "instant" column that also holds text parses it.
+    seconds, and a label as its code, which rises with its place in `labels`. An "empty" column had no value,
+    so no tree reads it. Columns are equal if the same trees suit them.
     """
 
     kind: Kind = "number"
@@ -69,6 +73,29 @@ class Column:
     # Only for whole numbers or nanoseconds that float64 would merge: the midpoints between the distinct
     # training values. The trees then see how many of these lie below a value.
     edges: tuple[int, ...] = ()
+    order: Order | None = None  # of dates that were text
+    # What the trees see of any label that is not listed: a value next to the median row's. None for missing.
+    other: float | None = field(default=None, compare=False)
+    # How many training rows had a label of their own, and how many had any.
+    one_offs: tuple[int, int] | None = field(default=None, compare=False)
+    verbatim: bool = False  # the labels are as format 1 kept and matched them
+
+    @property
+    def is_default(self) -> bool:
+        """Whether a schema need not list it."""
+        return self is NUMBER or (self.other is None and self == NUMBER)
+
+    @property
+    def has_labels(self) -> bool:
+        return self.kind in ("category", "ordered")
+
+    @cached_property
+    def codes(self) -> list[int]:
+        """That of each label."""
+        if self.kind == "ordered" or self.other is None:
+            return list(range(len(self.labels)))
+        run = _run_length(len(self.labels))
+        return [place + place // run for place in range(len(self.labels))]
 
     @property
     def is_plain(self) -> bool:
@@ -79,8 +106,10 @@ class Column:
         """A value or threshold as the trees see it, in the user's terms."""
         if not math.isfinite(value):
             return str(value)
+        if value == self.other:
+            return "<other>"
         if self.labels:
-            return spell(self.labels[min(max(int(value), 0), len(self.labels) - 1)])
+            return spell(self.labels[max(bisect_right(self.codes, value) - 1, 0)])
         if self.edges:
             edge = self.edges[min(max(int(value), 0), len(self.edges) - 1)]
             return str(edge) if self.kind == "number" else show_time(self.holds[0], edge)
@@ -91,22 +120,23 @@ class Column:
     def encode_value(self, value: Any) -> float:
         # The commonest cases of a one-row call come first.
         if type(value) is str:
-            if value in self._places and "text" in self.holds:
-                return self._places[value]
+            if value in self._codes_of_texts:
+                return self._codes_of_texts[value]
         elif type(value) is float and self.is_plain:
             return value
         family, plain = read_value(value)
         if family is None or self.kind == "empty":
             return math.nan
-        if family == "text" and self.kind == "instant" and "text" in self.holds:
-            if (date := parse_date(plain)) is None:
-                raise Misread(f"held dates written as 2024-12-31 at fit, but now holds {plain!r:.60}.")
-            family, plain = date
-        self._require(family, plain)
-        if self.labels:
-            label = label_of(family, plain)
-            place = self._places.get(label)
-            return self._folded_places.get(fold(label), math.nan) if place is None else place
+        if family == "text" and not (self.has_labels and ("text" in self.holds or self.verbatim)):
+            family, plain = read_value(self._parse_text(plain))
+            if family is None:
+                return math.nan
+        if self.has_labels:
+            return self._encode_label(family, plain)
+        if family != self.holds[0]:
+            if family == "text" and self.other is not None:
+                return self.other
+            raise self._mismatch(family, plain)
         if self.edges:
             return bisect_left(self.edges, plain)
         try:
@@ -116,8 +146,9 @@ class Column:
 
     def encode(self, cells: Cells) -> NDArray[Any]:
         """A number for each row, of any numeric type."""
-        cells = cells if self.labels else as_typed(cells)
-        if isinstance(cells, Typed) and not self.labels and self.holds[:1] == (family_of(cells),):
+        if isinstance(cells, Coded) and not self.has_labels:
+            cells = as_typed(self.parse(drop_unused(cells) if cells.declared else cells))
+        if isinstance(cells, Typed) and not self.has_labels and self.holds[:1] == (family_of(cells),):
             values = self._encode_typed(cells)
             if values is not None:
                 missing = absent(cells) if cells.values.dtype.kind in "mM" else cells.missing
@@ -137,35 +168,66 @@ class Column:
         return None
 
     def _encode_coded(self, cells: Coded) -> NDArray[Any]:
-        try:
-            numbers = [*map(self.encode_value, cells.distinct), math.nan]
-        except Misread:
-            # One "?" turns a whole column into text, and it is the value to show.
-            for value in cells.distinct:
-                if isinstance(value, str) and parse_number(value) is value:
-                    self.encode_value(value)
-            raise
-        return np.array(numbers, np.float32 if self.labels else np.float64).take(cells.codes)
+        numbers = [*map(self.encode_value, cells.distinct), math.nan]
+        return np.array(numbers, np.float32 if self.kind == "category" else np.float64).take(cells.codes)
 
-    def _require(self, family: Family, plain: Any) -> None:
-        if family not in self.holds:
-            held = self.holds if self.labels else self.holds[:1]
-            raise Misread(
-                f"held {describe(held)} at fit, but now holds {describe((family,))}, such as "
-                f"{label_of(family, plain)!r:.60}. Give it the type that it had at fit."
-            )
+    def parse(self, cells: Coded) -> Coded:
+        """With the text that spells one of this column's numbers or dates replaced by that."""
+        if self.kind == "empty" or str not in set(map(type, cells.distinct)):
+            return cells
+        read = column_reader()
+        return cells._replace(
+            distinct=[self._parse_text(cell, read) if type(cell) is str else cell for cell in cells.distinct]
+        )
+
+    def _parse_text(self, text: str, *read: Any) -> Any:
+        """None if it is blank, and the text itself if it is anything else."""
+        value: Any = None
+        if self.holds[0] == "number":
+            value = plain_number(text)
+        elif self.holds[0] != "duration":
+            value = parse_date(text, self.order, *read)
+        return (text if text.strip() else None) if value is None else value
+
+    def _encode_label(self, family: Family, plain: Any) -> float:
+        label = label_of(family, plain)
+        code = self._matcher.find(label)
+        if family not in self.holds and (code is None or self.verbatim):
+            raise self._mismatch(family, plain)
+        if code is not None:
+            return code
+        return math.nan if self.other is None or (family == "text" and not plain.strip()) else self.other
+
+    def _mismatch(self, family: Family, plain: Any) -> Misread:
+        shown = f"{label_of(family, plain)!r:.60}"
+        if family == "text" and self.kind == "instant":
+            written = f" written {ORDERS[self.order]}" if self.order else ""
+            return Misread(f"held dates{written} at fit, but now holds {shown}. Write them as 2024-12-31.")
+        held = ("text",) if self.has_labels and "text" in self.holds else self.holds[:1]
+        return Misread(
+            f"held {describe(held)} at fit, but now holds {describe((family,))}, such as {shown}. "
+            "Give it the type that it had at fit."
+        )
 
     @cached_property
-    def _places(self) -> dict[Label, int]:
-        return dict(zip(self.labels, range(len(self.labels)), strict=True))
+    def _matcher(self) -> Matcher:
+        return Matcher(self.labels, self.codes, self.verbatim)
 
     @cached_property
-    def _folded_places(self) -> dict[str, float]:
-        """NaN where several labels fold to the same text."""
-        places: dict[str, float] = {}
-        for place, folded in enumerate(map(fold, self.labels)):
-            places[folded] = math.nan if folded in places else place
-        return places
+    def _codes_of_texts(self) -> dict[Label, int]:
+        return self._matcher.exact if "text" in self.holds else {}
+
+
+def _run_length(n_labels: int) -> int:
+    """How many labels lie between two free codes."""
+    return max(-(-n_labels // FREE_CODES), 1)
+
+
+def beside(column: Column, median: int, one_offs: tuple[int, int] | None) -> Column:
+    """The column with its `other` value just after that place among its labels, or that whole number."""
+    run = _run_length(len(column.labels))
+    other = median // run * (run + 1) + run if column.kind == "category" else median + 0.25
+    return replace(column, other=float(other), one_offs=one_offs)
 
 
 def _with_nan(values: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:

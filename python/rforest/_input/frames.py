@@ -8,9 +8,10 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from rforest._arrow import without_views
 from rforest._input.arrays import may_be_rounded
 from rforest._input.cells import Cells, Coded, Typed, code_objects
-from rforest._input.values import Misread
+from rforest._input.values import Misread, read_value
 
 # Python numbers this many labels in less time than a query takes to start.
 _FEW_ROWS = 1000
@@ -25,6 +26,10 @@ class FrameSource:
         names = getattr(X, "column_names", None)
         if names is not None:  # pyarrow allows the duplicate names that narwhals refuses, and has batches
             X = nw.dependencies.get_pyarrow().table(X.columns, names=list(map(str, range(len(names)))))
+            X = without_views(X)
+        elif nw.dependencies.is_polars_dataframe(X):  # polars takes the names "*" and "^a$" for patterns
+            names, X = X.columns, X.clone()
+            X.columns = list(map(str, range(len(names))))
         frame = nw.from_native(X, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             raise TypeError(
@@ -62,8 +67,12 @@ class PandasSource:
                 values.categories.tolist(), values.codes, "ordered" if values.ordered else "category"
             )
         if hasattr(native.dtype, "pyarrow_dtype"):
-            return _read_series(nw.from_native(native.array.__arrow_array__(), series_only=True))
-        if native.dtype.kind == "f":  # nullable or sparse
+            return _read_series(
+                nw.from_native(without_views(native.array.__arrow_array__()), series_only=True)
+            )
+        if hasattr(native.dtype, "fill_value") and native.dtype.kind in "biuf":
+            return _read_sparse(native.array)
+        if native.dtype.kind == "f":  # nullable
             return Typed(native.to_numpy(np.float64, na_value=np.nan))
         if hasattr(native.dtype, "numpy_dtype"):  # nullable integers and booleans
             dtype = native.dtype.numpy_dtype
@@ -82,7 +91,7 @@ class PandasSource:
             isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes
         )
         sparse = all(
-            hasattr(dtype, "fill_value") and dtype.kind in "biuf" and dtype.fill_value == 0
+            hasattr(dtype, "fill_value") and dtype.kind in "biuf" and read_value(dtype.fill_value)[1] == 0
             for dtype in dtypes
         )
         if not dense and not sparse:
@@ -94,6 +103,14 @@ class PandasSource:
         matrix = frame.sparse.to_coo()
         has_ids = any(dtype.kind in "iu" for dtype in dtypes) and may_be_rounded(matrix.data)
         return None if has_ids else matrix
+
+
+def _read_sparse(array: Any) -> Typed:
+    """The value that fills a sparse pandas column need not be of its type: it may be NaN or NA."""
+    fill, stored = read_value(array.fill_value)[1], array.sp_index.to_int_index().indices
+    values, missing = np.full(len(array), fill or 0, array.sp_values.dtype), np.full(len(array), fill is None)
+    values[stored], missing[stored] = array.sp_values, False
+    return Typed(values, missing)
 
 
 def _read_series(series: nw.Series[Any]) -> Cells:

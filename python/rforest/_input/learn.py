@@ -2,72 +2,191 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from dataclasses import replace
-from itertools import pairwise, takewhile
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input import arrays
-from rforest._input.cells import Coded, Typed, absent, as_coded, as_typed, drop_unused
-from rforest._input.column import BOOLEAN, EMPTY, NUMBER, Column, describe, family_of, seconds_of
-from rforest._input.dates import parse_date
+from rforest._input.cells import Cells, Source, Typed, as_coded, as_typed
+from rforest._input.census import Census, Counts, varies
+from rforest._input.column import BOOLEAN, EMPTY, NUMBER, Column
+from rforest._input.doubts import doubt_labels
+from rforest._input.levels import learn_labels
+from rforest._input.measures import has_long_integers, learn_objects, learn_typed
 from rforest._input.names import listing, plain_name, refuse_duplicates
-from rforest._input.numerals import refuse_dates, refuse_numerals
+from rforest._input.reading import Reading, read_column
 from rforest._input.schema import Schema, naming, open_source, stack
-from rforest._input.values import Family, Label, Misread, fold, label_of, read_ticks, read_value, spell
-from rforest._spec import Matrix
+from rforest._input.values import Misread
+from rforest._input.whole import borrow_reading, varies_in_whole
+from rforest._spec import Compressed, Matrix
+from rforest._weights import check_sample_weight
 
 # The core holds the same limits; here they come before any copy.
-MAX_ROWS, MAX_COLUMNS, MAX_LEVELS = 2**29, 2**28, 2**24
+MAX_ROWS, MAX_COLUMNS = 2**29, 2**28
 
 
-def fit_input(X: Any, categorical_features: Any = None) -> tuple[Matrix, Schema]:
-    """The matrix to grow trees on, CSC if X is sparse, and the schema that reads new data the same way."""
+def fit_input(
+    X: Any, categorical_features: Any = None, sample_weight: Any = None, earlier: Schema | None = None
+) -> tuple[Matrix, Schema]:
+    """The matrix to grow trees on, CSC if X is sparse, and the schema that reads new data the same way.
+
+    With the `earlier` schema of a warm start, only the columns that were empty then are learned.
+    """
     source = open_source(X)
     n_rows, n_features = source.shape
     for count, limit, what in (n_rows, MAX_ROWS, "rows"), (n_features, MAX_COLUMNS, "columns"):
         if count > limit:
             raise ValueError(f"X has {count:,} {what}, and the limit is {limit:,}.")
     names = None if source.names is None else list(map(plain_name, source.names))
+    if earlier is not None:
+        return _extend(earlier, X, source, categorical_features, sample_weight)
     if names is not None:
         refuse_duplicates(names, names)
     marked = marked_features(categorical_features, names, n_features)
 
+    matrix: Matrix
+    special: dict[int, Column] = {}
     block = None if marked else source.block(range(n_features))
     if arrays.is_sparse(block):
         _refuse_merged_ids(block)
-        return arrays.compress(block, "csc"), Schema(n_features, names)
-    if block is not None and not _has_long_integers(block):
-        return arrays.for_core(block), Schema(n_features, names, _special_columns(block) if names else {})
+        matrix = arrays.compress(block, "csc")
+    elif block is not None and not has_long_integers(block):
+        matrix, special = arrays.for_core(block), _special_columns(block) if names else {}
+    else:
+        counts, encoded = Counts.of(check_sample_weight(sample_weight, n_rows)), {}
+        columns = _Columns(source, counts, names, {feature: feature for feature in range(n_features)})
+        for feature, column, cells in learn_columns(columns, names, marked):
+            with naming(names, feature):
+                encoded[feature] = column.encode(cells)
+            if not column.is_default:
+                special[feature] = column
+        matrix = stack(n_rows, [encoded[feature] for feature in range(n_features)])
+    return matrix, Schema(n_features, names, special, find_gaps(matrix))
 
-    special, encoded = {}, []
-    for feature in range(n_features):
+
+@dataclass(frozen=True)
+class _Columns:
+    """Reads some columns of a table, anew for each pass, so that only one is held at a time."""
+
+    source: Source
+    counts: Counts | None
+    names: list[Hashable] | None
+    positions: dict[int, int]  # by feature
+
+    def __iter__(self) -> Iterator[tuple[int, Cells, Counts | None]]:
+        for feature, position in self.positions.items():
+            with naming(self.names, feature):
+                cells = self.source.cells(position)
+            yield feature, cells, self.counts
+
+
+def learn_columns(
+    columns: Iterable[tuple[int, Cells, Counts | None]],
+    names: list[Hashable] | None,
+    marked: set[int],
+    others_vary: bool = False,
+) -> Iterator[tuple[int, Column, Cells]]:
+    """Each feature, its column and the cells to encode. `columns` may be read twice."""
+    ids: dict[int, tuple[Census, Reading]] = {}
+    for feature, cells, counts in columns:
+        name = names[feature] if names else feature
         with naming(names, feature):
-            cells = source.cells(feature)
             if feature in marked:
                 cells = as_coded(cells)._replace(declared="category")
             elif names is None:
                 cells = arrays.parse_numerals(cells)
-            cells = as_typed(cells)
-            column = (
-                _learn_typed(cells) if isinstance(cells, Typed) else _learn_coded(cells, names is not None)
+            found = _read(name, cells, counts, feature in marked, names is not None)
+            if isinstance(found, Typed):
+                column, cells = learn_typed(found), found
+            elif found is None:
+                column = EMPTY
+            elif found[1].meaning == "ids":
+                ids[feature] = found
+                continue
+            elif found[1].meaning == "labels":
+                column = learn_labels(*found)
+            else:
+                column, cells = learn_objects(*found)
+        yield feature, column, cells
+    # Ids are set aside unless they are all that there is to learn from.
+    keep = bool(ids) and not (
+        others_vary
+        or any(
+            varies(cells, counts) or varies_in_whole(names[feature] if names else feature)
+            for feature, cells, counts in columns
+            if feature not in ids
+        )
+    )
+    for feature, (census, reading) in ids.items():
+        with naming(names, feature):
+            column = learn_labels(census, reading, keep)
+        yield feature, column, census.cells
+
+
+def _read(
+    name: Hashable, cells: Cells, counts: Counts | None, marked: bool, named: bool
+) -> Typed | tuple[Census, Reading] | None:
+    """An array if the cells can be one, and None if they are all missing."""
+    if isinstance(cells, Typed):
+        return cells
+    census = None if cells.declared is None else Census(cells, counts)
+    reading = borrow_reading(name, census.cells if census else cells, marked) if named or marked else None
+    if (reading is None or reading.meaning == "measures") and isinstance(typed := as_typed(cells), Typed):
+        return typed
+    census = census or Census(cells, counts)
+    if census.is_empty():
+        return None
+    if reading is None:
+        reading = read_column(census)
+        if reading.meaning != "measures" and not (named or cells.declared):
+            raise Misread(
+                f"holds text, such as {census.example('text')!r:.60}. "
+                "List it in categorical_features, or pass a frame."
             )
-            encoded.append(column.encode(cells))
-        if column != NUMBER:
+        if not marked:
+            doubt_labels(name, census, reading)
+    return census, reading
+
+
+def _extend(earlier: Schema, X: Any, source: Source, marks: Any, sample_weight: Any) -> tuple[Matrix, Schema]:
+    n_features, names, special = earlier.n_features, earlier.names, dict(earlier.special)
+    positions = earlier.locate(source.names, source.shape[1])
+    empty = {feature: positions[feature] for feature, column in special.items() if column == EMPTY}
+    if arrays.is_sparse(block := source.block(positions)):
+        special.update(dict.fromkeys(empty, NUMBER))
+    else:
+        counts = Counts.of(check_sample_weight(sample_weight, source.shape[0]))
+        columns, marked = _Columns(source, counts, names, empty), marked_features(marks, names, n_features)
+        for feature, column, _ in learn_columns(columns, names, marked, len(empty) < n_features):
             special[feature] = column
-    return stack(n_rows, encoded), Schema(n_features, names, special)
+    schema = Schema(n_features, names, {f: column for f, column in special.items() if not column.is_default})
+    matrix = (
+        arrays.compress(block, "csc") if arrays.is_sparse(block) and schema.is_plain else schema.encode(X)
+    )
+    gaps = None if earlier.gaps is None else earlier.gaps | find_gaps(matrix)
+    return matrix, Schema(n_features, names, schema.special, gaps)
+
+
+def find_gaps(matrix: Matrix) -> frozenset[int]:
+    """The features that have a missing value."""
+    values = matrix.data if isinstance(matrix, Compressed) else matrix
+    if values.dtype.kind != "f" or not values.size or (least := values.min()) == least:
+        return frozenset()
+    if isinstance(matrix, Compressed):
+        return frozenset((matrix.indptr.searchsorted(np.flatnonzero(np.isnan(values)), "right") - 1).tolist())
+    return frozenset(np.flatnonzero(np.isnan(values.min(axis=0))).tolist())
 
 
 def marked_features(marks: Any, names: list[Hashable] | None, n_features: int) -> set[int]:
     """The features that `categorical_features` lists by name or position, or marks in a mask."""
-    if marks is None:
+    if marks is None or (isinstance(marks, str) and marks == "from_dtype"):  # types always count
         return set()
     if isinstance(marks, str) or not isinstance(marks, Iterable):
         raise ValueError(
-            f"categorical_features must be a list of names or positions, or a mask; got {marks!r}."
+            f"categorical_features must list names or positions, or be a mask or 'from_dtype'; got {marks!r}."
         )
     marks = list(map(plain_name, marks))
     if marks and all(type(mark) is bool for mark in marks):
@@ -86,15 +205,9 @@ def marked_features(marks: Any, names: list[Hashable] | None, n_features: int) -
     return {places[mark] for mark in marks}
 
 
-def _has_long_integers(values: NDArray[Any]) -> bool:
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
-        return False
-    return max(int(values.max()), -int(values.min())) > arrays.EXACT_IN_FLOAT64
-
-
 def _refuse_merged_ids(sparse: Any) -> None:
     """A sparse matrix reaches the trees as float64, with no room for a column's own edges."""
-    if sparse.dtype.kind not in "iu" or not sparse.nnz or not _has_long_integers(sparse.tocoo().data):
+    if sparse.dtype.kind not in "iu" or not sparse.nnz or not has_long_integers(sparse.tocoo().data):
         return
     entries = sparse.tocoo()
     order = np.lexsort((entries.data, entries.col))
@@ -113,105 +226,3 @@ def _special_columns(block: NDArray[Any]) -> dict[int, Column]:
         return dict.fromkeys(range(block.shape[1]), BOOLEAN)
     suspects = np.flatnonzero(np.isnan(block[0])).tolist()
     return {feature: EMPTY for feature in suspects if np.isnan(block[:, feature]).all()}
-
-
-def _measured(family: Family, edges: tuple[int, ...] = ()) -> Column:
-    return Column(
-        "number" if family == "number" else "duration" if family == "duration" else "instant",
-        (family,),
-        edges=edges,
-    )
-
-
-def _edges(distinct: list[int]) -> tuple[int, ...]:
-    return tuple((low + high) // 2 for low, high in pairwise(distinct))
-
-
-def _learn_typed(cells: Typed) -> Column:
-    values, family = cells.values, family_of(cells)
-    starts_missing = values[0] != values[0] or (cells.missing is not None and cells.missing[0])
-    if starts_missing and absent(cells).all():
-        return EMPTY
-    if values.dtype.kind == "b":
-        return BOOLEAN
-    if family == "number" and not _has_long_integers(values):
-        return NUMBER
-    whole, nanos = (values, 1) if family == "number" else read_ticks(values)
-    whole = whole[~absent(cells)]
-    # Seconds in float64 tell microseconds apart for 272 years either side of 1970.
-    if (
-        family != "number"
-        and not (whole % max(1000 // nanos, 1)).any()
-        and np.abs(whole).max() < 2**33 * 10**9 // nanos
-    ):
-        return _measured(family)
-    whole = np.sort(whole)
-    rounded = whole.astype(np.float64) if family == "number" else seconds_of(whole, nanos)
-    rises = whole[1:] != whole[:-1]
-    if not (rises & (rounded[1:] == rounded[:-1])).any():
-        return _measured(family)
-    return _measured(family, _edges([tick * nanos for tick in whole[np.append(True, rises)].tolist()]))
-
-
-def _learn_coded(cells: Coded, named: bool) -> Column:
-    if cells.declared != "ordered":
-        cells = drop_unused(cells)
-    if set(map(type, cells.distinct)) == {str}:
-        read: list[tuple[Family | None, Any]] = [("text", label) for label in cells.distinct]
-    else:
-        read = list(map(read_value, cells.distinct))
-    present = [(family, plain) for family, plain in read if family is not None]
-    holds = tuple(sorted({family for family, _ in present}))
-    if not present or cells.codes.max() < 0:
-        return EMPTY
-    if len(holds) > 1 and holds != ("number", "text"):
-        examples = [next(label_of(*value) for value in present if value[0] == family) for family in holds]
-        raise Misread(f"mixes {describe(holds)}, such as {listing(examples)}. Convert it to one type.")
-    if not cells.declared and "text" not in holds:
-        return _learn_measures(holds[0], [plain for _, plain in present])
-    if not cells.declared:
-        if not named:
-            example = next(plain for family, plain in present if family == "text")
-            raise Misread(
-                f"holds text, such as {example!r:.60}. List it in categorical_features, or pass a frame."
-            )
-        texts = [spell(plain) for _, plain in present]
-        if dates := _learn_written_dates(texts):
-            return dates
-        counts = np.bincount(cells.codes + 1, minlength=len(read) + 1)[1:][
-            [family is not None for family, _ in read]
-        ]
-        refuse_dates(texts, counts.tolist())
-        refuse_numerals(texts, counts.tolist())
-    return Column(cells.declared or "category", holds, _labels(present, holds, cells.declared == "ordered"))
-
-
-def _learn_written_dates(texts: list[str]) -> Column | None:
-    """None unless all are dates, and either all or none of them have a time zone."""
-    dates = list(takewhile(bool, map(parse_date, texts)))
-    families = {date[0] for date in dates if date}
-    if len(dates) < len(texts) or len(families) > 1:
-        return None
-    family = families.pop()
-    return replace(_learn_measures(family, [date[1] for date in dates if date]), holds=(family, "text"))
-
-
-def _learn_measures(family: Family, values: list[Any]) -> Column:
-    if all(type(value) is bool for value in values):
-        return BOOLEAN
-    if all(isinstance(value, int) for value in values):
-        distinct = sorted(set(values))
-        to_float = NUMBER.encode_value if family == "number" else lambda nanos: seconds_of(nanos, 1)
-        if len(set(map(to_float, distinct))) < len(distinct):
-            return _measured(family, _edges(distinct))
-    return _measured(family)
-
-
-def _labels(values: list[tuple[Family, Any]], holds: tuple[Family, ...], ordered: bool) -> tuple[Label, ...]:
-    """Unordered labels are sorted, so that the model depends on neither row order nor category codes."""
-    if len(values) > MAX_LEVELS:
-        raise Misread(f"has {len(values):,} categories, and the limit is {MAX_LEVELS:,}.")
-    if "text" in holds:
-        labels = list(dict.fromkeys(spell(plain) for _, plain in values))  # 7 and "7" are one label
-        return tuple(labels if ordered else sorted(sorted(labels), key=fold))
-    return tuple(dict.fromkeys(label_of(*value) for value in (values if ordered else sorted(values))))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input import arrays
-from rforest._input.cells import Source
+from rforest._input.cells import Source, as_coded
 from rforest._input.column import NUMBER, Column
 from rforest._input.names import locate, plain_name
+from rforest._input.unseen import FEWEST_UNSEEN, is_surprising, warn_unseen
 from rforest._input.values import Misread
 from rforest._spec import Matrix
 
 # Up to this many dicts are quicker read value by value than column by column.
 _FEW_RECORDS = 32
+_watching = ContextVar("watching", default=True)
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """Within, unseen labels are expected."""
+    token = _watching.set(False)
+    try:
+        yield
+    finally:
+        _watching.reset(token)
 
 
 def open_source(X: Any) -> Source:
@@ -72,6 +85,7 @@ class Schema:
     names: list[Hashable] | None = None
     # The columns that hold anything but ordinary numbers, so that a wide matrix costs nothing here.
     special: dict[int, Column] = field(default_factory=dict)
+    gaps: frozenset[int] | None = field(default=None, compare=False)  # features with missing values, if known
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -93,18 +107,44 @@ class Schema:
             ready = X.dtype in arrays.CORE_DTYPES and X.ndim == 2 and X.flags.aligned
             if ready and X.shape[1] == self.n_features and len(X) and self.is_plain:
                 return X
-        elif isinstance(X, Mapping) and not arrays.is_sparse(X):
-            return np.array([self._encode_record(X)], np.float64)
+        matrix: Matrix
+        if isinstance(X, Mapping) and not arrays.is_sparse(X):
+            matrix = np.array([self._encode_record(X)], np.float64)
         elif arrays.is_records(X) and len(X) <= _FEW_RECORDS and all(isinstance(row, Mapping) for row in X):
-            return np.array([self._encode_record(row) for row in X], np.float64)
+            matrix = np.array([self._encode_record(row) for row in X], np.float64)
         elif hasattr(X, "iloc") and X.ndim == 1 and (self.names or len(X) == self.n_features):
-            return self._encode_row(X.index.tolist(), X.tolist())
+            matrix = self._encode_row(X.index.tolist(), X.tolist())
         elif hasattr(X, "iloc") and X.ndim == 2 and len(X) == 1:
-            return self._encode_row(X.columns.tolist(), X.to_numpy(object)[0].tolist())
-        return self._encode_source(open_source(X))
+            matrix = self._encode_row(X.columns.tolist(), X.to_numpy(object)[0].tolist())
+        else:
+            matrix = self._encode_source(open_source(X))
+        if len(matrix) >= self._fewest_to_watch and isinstance(matrix, np.ndarray) and _watching.get():
+            self._watch(X, matrix)
+        return matrix
+
+    @cached_property
+    def _fewest_to_watch(self) -> float:
+        """Rows that can cause a warning."""
+        watched = (column for column in self.special.values() if column.other is not None)
+        return min((FEWEST_UNSEEN if column.has_labels else 1 for column in watched), default=np.inf)
+
+    def _watch(self, X: Any, matrix: NDArray[Any]) -> None:
+        for feature, column in self.special.items():
+            if column.other is None or (column.has_labels and len(matrix) < FEWEST_UNSEEN):
+                continue
+            unseen = matrix[:, feature] == column.other
+            if not (count := int(np.count_nonzero(unseen))):
+                continue
+            present = len(matrix) - int(np.count_nonzero(np.isnan(matrix[:, feature])))
+            if column.one_offs is None or is_surprising(count, present, *column.one_offs):
+                is_row = isinstance(X, Mapping) or getattr(X, "ndim", 2) == 1
+                source = open_source([X] if is_row else X)
+                cells = as_coded(source.cells(self.locate(source.names, source.shape[1])[feature]))
+                example = cells.distinct[np.bincount(cells.codes[unseen]).argmax()]
+                warn_unseen(self.names[feature] if self.names else feature, column, example, count, present)
 
     def _encode_source(self, source: Source) -> Matrix:
-        positions = self._locate(source.names, source.shape[1])
+        positions = self.locate(source.names, source.shape[1])
         block = source.block(positions) if self.is_plain else None
         if block is not None:
             return arrays.compress(block, "csr") if arrays.is_sparse(block) else arrays.for_core(block)
@@ -117,7 +157,8 @@ class Schema:
                 encoded.append(column.encode(cells))
         return stack(source.shape[0], encoded)
 
-    def _locate(self, names: list[Hashable] | None, count: int) -> Sequence[int]:
+    def locate(self, names: list[Hashable] | None, count: int) -> Sequence[int]:
+        """Where each feature is among `count` columns with these names."""
         if self.names is not None and names is not None:
             return locate(self.names, names)
         if count != self.n_features:
@@ -128,7 +169,7 @@ class Schema:
 
     def _encode_row(self, names: list[Hashable], values: list[Any]) -> NDArray[Any]:
         return np.array(
-            [self._encode_values([values[place] for place in self._locate(names, len(names))])], np.float64
+            [self._encode_values([values[place] for place in self.locate(names, len(names))])], np.float64
         )
 
     def _encode_record(self, record: Mapping[Hashable, Any]) -> list[float]:
@@ -157,21 +198,34 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """The schema in lists, dicts, strings and numbers."""
         columns = [
-            {"feature": feature, "kind": c.kind, "holds": c.holds, "labels": c.labels, "edges": c.edges}
-            for feature, c in sorted(self.special.items())
+            {"feature": feature} | {part.name: getattr(column, part.name) for part in fields(column)}
+            for feature, column in sorted(self.special.items())
         ]
-        return {"n_features": self.n_features, "names": self.names, "columns": columns}
+        gaps = None if self.gaps is None else sorted(self.gaps)
+        return {"n_features": self.n_features, "names": self.names, "columns": columns, "gaps": gaps}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Schema:
         n_features, names = data["n_features"], data["names"]
-        special = {
-            c["feature"]: Column(c["kind"], tuple(c["holds"]), tuple(c["labels"]), tuple(c["edges"]))
-            for c in data["columns"]
-        }
+        special = {column["feature"]: _column_from_json(column) for column in data["columns"]}
+        gaps = None if data.get("gaps") is None else frozenset(data["gaps"])
         if (names is not None and len(names) != n_features) or not all(0 <= f < n_features for f in special):
             raise ValueError("the columns of the schema do not match its number of features")
-        return cls(n_features, None if names is None else list(map(plain_name, names)), special)
+        return cls(n_features, None if names is None else list(map(plain_name, names)), special, gaps)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_json, (self.to_json(),)
+
+
+def _column_from_json(data: Mapping[str, Any]) -> Column:
+    held = data["kind"], tuple(data["holds"]), tuple(data["labels"]), tuple(data["edges"])
+    if "other" not in data:  # format 1
+        return Column(*held, verbatim=bool(data["labels"]))
+    other, one_offs = data["other"], data["one_offs"]
+    return Column(
+        *held,
+        order=data["order"],
+        other=None if other is None else float(other),
+        one_offs=None if one_offs is None else (int(one_offs[0]), int(one_offs[1])),
+        verbatim=bool(data["verbatim"]),
+    )

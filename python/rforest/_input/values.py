@@ -44,10 +44,19 @@ class Zoned(NamedTuple):
     utc: np.datetime64
 
 
+class Moment(NamedTuple):
+    """A date that was parsed from text."""
+
+    family: Family
+    nanos: int
+
+
 def read_value(value: Any) -> tuple[Family | None, Any]:
     """The family of a value and its plain form: a number, a string, or nanoseconds. None if missing."""
     if isinstance(value, str):
         return "text", str.__str__(value)
+    if type(value) is Moment:
+        return value
     if isinstance(value, np.datetime64 | np.timedelta64):
         if np.isnat(value):
             return None, None

@@ -15,8 +15,9 @@ from rforest._random import draw_seeds
 from rforest._records import Fitted
 from rforest.base import clone
 from rforest.dask._growth import Ground, Site, grow_on_sites
-from rforest.dask._sampling import affordable_rows, draw_samples
-from rforest.dask._survey import list_partitions, survey
+from rforest.dask._partitions import cut_like_x, list_parts, pair_up
+from rforest.dask._sampling import affordable_rows, draw_samples, warn_of_unsampled
+from rforest.dask._survey import survey
 
 Model = TypeVar("Model", bound=TreeModel)
 
@@ -39,7 +40,7 @@ def fit(
     Parameters
     ----------
     X, y, sample_weight
-        As for `estimator.fit`, or all Dask collections with the same partitions.
+        As for `estimator.fit`, or all Dask collections with the same rows in the same order.
     client : distributed.Client or None
         By default, the current one.
     groups : array-like or None
@@ -99,12 +100,18 @@ def _refuse_what_needs_all_rows(model: TreeModel, groups: Any) -> None:
 def _fit_partitions(
     client: Client, model: Any, X: Any, y: Any, sample_weight: Any, sample_rows: int | None
 ) -> Fitted:
-    partitions = list_partitions(X, y, sample_weight)
-    agreed = survey(client, model, X, partitions)
+    parts = list_parts(X, y, sample_weight)
+    if not (partitions := pair_up(parts)) or not (agreed := survey(client, model, X, partitions)):
+        partitions = pair_up(cut_like_x(client, parts)) or []
+        if not (agreed := survey(client, model, X, partitions)):
+            raise ValueError(
+                "The partitions of X change their sizes when they are read again: persist X first."
+            )
     workers = client.scheduler_info(n_workers=-1)["workers"]
     seeds = draw_seeds(model.random_state, model.n_estimators)
     sample_rows = int(sample_rows or affordable_rows(workers, agreed.schema.n_features))
     sites = draw_samples(client, model, partitions, agreed, seeds, sample_rows, sorted(workers))
     max_features = client.submit(attrgetter("plan.settings.max_features"), sites[0].ground)
+    warn_of_unsampled(client, sites, agreed)
     forest = grow_on_sites(client, sites, len(seeds), model)
     return Fitted(forest, agreed.schema, agreed.classes, agreed.n_outputs, max_features.result())

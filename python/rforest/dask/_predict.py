@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rforest._model import TreeModel
 from rforest.base import clone
-from rforest.dask._survey import whole_rows
+from rforest.dask._partitions import whole_rows
 
 
 def predict(model: Any, X: Any, **options: Any) -> Any:

@@ -5,6 +5,7 @@ Every partition gives to every sample in proportion to its rows, so their order 
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from distributed import Client
 from numpy.typing import NDArray
 
+from rforest._input.schema import unwatched
 from rforest._model import TreeModel
 from rforest._records import Training
 from rforest._rows import count_rows, take_rows
@@ -20,6 +22,7 @@ from rforest._spec import Indices, Seeds
 from rforest._targets import Targets
 from rforest._weights import check_sample_weight
 from rforest.dask._growth import Ground, Site
+from rforest.dask._partitions import Partition
 from rforest.dask._survey import Survey
 
 MOST_ROWS = 2_000_000
@@ -47,7 +50,7 @@ def affordable_rows(workers: dict[str, Any], n_features: int) -> int:
 def draw_samples(
     client: Client,
     model: TreeModel,
-    partitions: Sequence[tuple[Any, Any, Any]],
+    partitions: Sequence[Partition],
     survey: Survey,
     seeds: Seeds,
     sample_rows: int,
@@ -88,6 +91,20 @@ def draw_samples(
     ]
 
 
+def warn_of_unsampled(client: Client, sites: list[Site], survey: Survey) -> None:
+    if survey.classes is None:
+        return
+    sampled = client.gather([client.submit(_sampled_classes, site.ground) for site in sites])
+    for labels, codes in zip(survey.classes, zip(*sampled, strict=True), strict=True):
+        if len(lacking := np.delete(labels, np.concatenate(codes))):
+            message = f"No sample has a row of the class {lacking.tolist()[0]!r}, so it is never predicted."
+            warnings.warn(f"{message} Raise sample_rows, or repeat its rows.", stacklevel=4)
+
+
+def _sampled_classes(ground: Ground) -> list[NDArray[Any]]:
+    return [np.unique(codes) for codes in ground.plan.targets.values.T]
+
+
 def _draw(
     agreed: tuple[TreeModel, Survey], X: Any, y: Any, weights: Any, size: int, quotas: Indices, seed: int
 ) -> list[_Piece | None]:
@@ -104,7 +121,8 @@ def _draw(
         targets = model._encode_targets(take_rows(y, rows), len(rows))
         if survey.classes is not None:
             targets = targets.renumber(survey.classes)
-        matrix = np.asarray(survey.schema.encode(take_rows(X, rows)))
+        with unwatched():
+            matrix = np.asarray(survey.schema.encode(take_rows(X, rows)))
         pieces.append(_Piece(matrix, targets.values, None if weights is None else np.asarray(weights)[rows]))
     return pieces
 

@@ -1,4 +1,8 @@
-"""A first pass over the partitions, which agrees on the rows, the classes and the schema."""
+"""A first pass over the partitions, which agrees on the rows, the classes and the schema.
+
+Each partition reports its different values and how often each occurs. That is all that a schema is learned
+from, so the columns are read as a local fit reads them.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +13,22 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
-import pandas as pd
 from distributed import Client
+from numpy.typing import NDArray
 
-from rforest._input import Column, Schema, fit_input
-from rforest._input.learn import marked_features
+from rforest._input import Schema
+from rforest._input.cells import Cells, Coded, Typed, absent, as_coded, code_objects
+from rforest._input.census import Counts, add_up
+from rforest._input.learn import find_gaps, learn_columns, marked_features
+from rforest._input.measures import learn_typed
 from rforest._input.names import plain_name, refuse_duplicates
+from rforest._input.schema import naming, open_source
+from rforest._input.values import Misread
 from rforest._model import TreeModel
-from rforest._rows import common_length, count_rows
+from rforest._rows import count_rows
 from rforest._targets import Classes, encode_labels
+from rforest._warnings import warn_ambiguous
+from rforest.dask._partitions import Partition
 
 
 class Survey(NamedTuple):
@@ -27,93 +38,126 @@ class Survey(NamedTuple):
     n_outputs: int
 
 
+class _Tally(NamedTuple):
+    """A column of one partition."""
+
+    cells: Coded  # each value once
+    counts: Counts
+    is_rounded: bool = False  # float64 merges two of its values
+
+
 class _Summary(NamedTuple):
     n_rows: int
-    witnesses: dict[int, Any]  # by column: enough values to tell what the column holds
+    tallies: list[_Tally]
+    whole_weights: bool = True
     classes: Classes | None = None
     n_outputs: int = 0
 
 
-def whole_rows(X: Any) -> Any:
-    """X with all its columns in each chunk."""
-    if X.ndim != 2:
-        raise ValueError(f"X must be a Dask DataFrame or a 2D Dask array; it has {X.ndim} dimensions.")
-    if isinstance(X, da.Array) and not isinstance(X._meta, np.ndarray):
-        raise ValueError(f"The chunks of X must be numpy arrays, not {type(X._meta).__name__}.")
-    return X.rechunk({1: -1}) if isinstance(X, da.Array) else X
-
-
-def list_partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
-    """X, y and the weights of each partition, as delayed values."""
-    X = whole_rows(X)
-    columns: list[list[Any]] = []
-    for name, part in ("X", X), ("y", y), ("sample_weight", sample_weight):
-        if part is None and name == "sample_weight":
-            columns.append([None] * len(columns[0]))
-            continue
-        if not dask.is_dask_collection(part):
-            raise TypeError(f"X is a Dask collection, so {name} must be one too; got {type(part).__name__}.")
-        if isinstance(part, da.Array):
-            part = part.rechunk({1: -1}) if part.ndim == 2 else part
-            if isinstance(X, da.Array) and part.shape[0] == X.shape[0]:  # never true of unknown sizes
-                part = part.rechunk({0: X.chunks[0]})
-        # Optimising each collection alone could merge its partitions unlike the others'.
-        delayed = part.to_delayed(optimize_graph=False)
-        columns.append(list(delayed.ravel()) if isinstance(delayed, np.ndarray) else delayed)
-        if len(columns[-1]) != len(columns[0]):
-            raise ValueError(f"X has {len(columns[0])} partitions and {name} has {len(columns[-1])}.")
-    return list(zip(*columns, strict=True))
-
-
-def survey(client: Client, model: TreeModel, X: Any, partitions: Sequence[tuple[Any, Any, Any]]) -> Survey:
+def survey(client: Client, model: TreeModel, X: Any, partitions: Sequence[Partition]) -> Survey | None:
+    """None if the parts of some partition differ in their number of rows."""
     names = None if isinstance(X, da.Array) else list(map(plain_name, X.columns))
     n_features = X.shape[1]
     if names is not None:
         refuse_duplicates(names, names)
     marked = marked_features(model.categorical_features, names, n_features)
-    shared = dask.delayed(model, traverse=False)
-    calls = [dask.delayed(_summarise)(shared, marked, *partition) for partition in partitions]
+    shared = dask.delayed((model, names, marked), traverse=False)
+    calls = [dask.delayed(_summarise)(shared, *partition) for partition in partitions]
     summaries: list[_Summary] = client.compute(calls, sync=True)
+    if any(summary is None for summary in summaries):
+        return None
     filled = [summary for summary in summaries if summary.n_rows]
     if not filled or not n_features:
         raise ValueError("X is empty: it needs at least one row and one column.")
-    special = {}
-    for feature in filled[0].witnesses:
-        witnesses = [summary.witnesses[feature] for summary in filled]
-        column = _learn_column(witnesses, names[feature] if names else feature, feature in marked)
-        if column != Column():
-            special[feature] = column
     classes = None
     if filled[0].classes is not None:
         by_output = map(np.concatenate, zip(*(summary.classes or () for summary in filled), strict=True))
         classes = tuple((encode_labels(labels, len(labels)).classes or ())[0] for labels in by_output)
     sizes = [summary.n_rows for summary in summaries]
-    return Survey(sizes, Schema(n_features, names, special), classes, filled[0].n_outputs)
+    return Survey(sizes, _agree(filled, names, marked), classes, filled[0].n_outputs)
 
 
-def _summarise(model: TreeModel, marked: set[int], X: Any, y: Any, weights: Any) -> _Summary:
-    if not common_length(X=X, y=y, sample_weight=weights):
-        return _Summary(0, {})
-    targets = model._encode_targets(y, count_rows(X))
-    if isinstance(X, np.ndarray):
-        columns = {feature: pd.Series(X[:, feature]) for feature in sorted(marked)}
-    else:
-        columns = {feature: X.iloc[:, feature] for feature in range(X.shape[1])}
-    witnesses = {}
-    for feature, column in columns.items():
-        present = column.dropna()
-        # One number or time stands for all; each label counts.
-        measured = column.dtype.kind in "biufmM" and feature not in marked
-        witnesses[feature] = (
-            (present.iloc[:1] if measured else present.drop_duplicates()).reset_index(drop=True).copy()
-        )
-    return _Summary(count_rows(X), witnesses, targets.classes, targets.values.shape[1])
+def _summarise(
+    shared: tuple[TreeModel, list[Hashable] | None, set[int]], X: Any, y: Any, weights: Any
+) -> _Summary | None:
+    (model, names, marked), n_rows = shared, count_rows(X)
+    if any(part is not None and count_rows(part) != n_rows for part in (y, weights)):
+        return None
+    if not n_rows or not X.shape[1]:
+        return _Summary(0, [])
+    targets, source = model._encode_targets(y, n_rows), open_source(X)
+    weights = None if weights is None else np.asarray(weights, np.float64)
+    counts, tallies = Counts.of(weights), []
+    for feature in range(source.shape[1]):
+        with naming(names, feature):
+            cells = source.cells(feature)
+            if isinstance(cells, Typed) and feature not in marked:
+                tallies.append(_tally_measures(cells, counts))
+            else:
+                tallies.append(_tally(as_coded(cells), counts))
+    whole_weights = counts is None or counts.repeats is counts.weights
+    return _Summary(n_rows, tallies, whole_weights, targets.classes, targets.values.shape[1])
 
 
-def _learn_column(witnesses: list[Any], name: Hashable, marked: bool) -> Column:
-    values = pd.concat([part for part in witnesses if len(part)] or [pd.Series([np.nan])], ignore_index=True)
-    # Categoricals whose partitions list different categories lose their type when joined.
-    declared = marked or (values.dtype != "category" and any(part.dtype == "category" for part in witnesses))
-    _, schema = fit_input(values.to_frame().set_axis([name], axis=1), [True] if declared else None)
-    # Edges between a few witnesses would lump together all the values between them.
-    return replace(schema.columns[0], edges=())
+def _tally(cells: Coded, counts: Counts | None) -> _Tally:
+    codes, rows = np.unique(cells.codes, return_inverse=True)
+    return _Tally(cells._replace(codes=codes), add_up(rows, len(codes), counts))
+
+
+def _tally_measures(cells: Typed, counts: Counts | None) -> _Tally:
+    """A gap and two different values tell all there is to know."""
+    values, missing = cells.values, absent(cells)
+    usable = ~missing if counts is None else ~missing & (counts.rows > 0)
+    first = usable.argmax()
+    rows = np.unique(
+        [first, missing.argmax(), missing.argmin(), (usable & (values != values[first])).argmax()]
+    )
+    few = None if counts is None else Counts(*(part[rows] for part in counts))
+    tally = _tally(as_coded(Typed(values[rows], missing[rows], cells.zoned)), few)
+    return tally._replace(is_rounded=bool(learn_typed(cells).edges))
+
+
+def _agree(summaries: list[_Summary], names: list[Hashable] | None, marked: set[int]) -> Schema:
+    whole_weights = all(summary.whole_weights for summary in summaries)
+    columns: list[tuple[int, Cells, Counts]] = []
+    rounded = set()
+    for feature, tallies in enumerate(zip(*(summary.tallies for summary in summaries), strict=True)):
+        counts = Counts(*map(np.concatenate, zip(*(tally.counts for tally in tallies), strict=True)))
+        with naming(names, feature):
+            joined = _join([tally.cells for tally in tallies])
+        columns.append((feature, joined, counts if whole_weights else counts._replace(repeats=counts.rows)))
+        if any(tally.is_rounded for tally in tallies):
+            rounded.add(feature)
+    special, gaps = {}, set()
+    for feature, column, cells in learn_columns(columns, names, marked):
+        if column.edges or feature in rounded:
+            name = names[feature] if names else feature
+            warn_ambiguous(
+                ("rounded", name),
+                f"Column {name!r} has different values, near {as_coded(cells).distinct[0]!r:.60}, that a fit "
+                "on partitions rounds to one. Subtract an offset, or fit on data in memory.",
+            )
+        if find_gaps(column.encode(cells)[:, None]):
+            gaps.add(feature)
+        # Edges between a few values would lump together all those between them.
+        if not (column := replace(column, edges=())).is_default and (names or not column.is_plain):
+            special[feature] = column
+    return Schema(len(columns), names, special, frozenset(gaps))
+
+
+def _join(parts: list[Coded]) -> Coded:
+    """One after another. Partitions may list different categories, or lose their type if they hold none."""
+    declared = {part.declared for part in parts if part.codes.max() >= 0}
+    ordered = sorted((part.distinct for part in parts if part.declared == "ordered"), key=len)[-1:]
+    merged = code_objects(
+        [value for values in ordered + [part.distinct for part in parts] for value in values]
+    )
+    start, codes = sum(map(len, ordered)), []
+    for part in parts:
+        places: NDArray[Any] = merged.codes[start : start + len(part.distinct)]
+        if part.declared == "ordered" and ((places >= len(ordered[0])).any() or (np.diff(places) < 0).any()):
+            raise Misread("has ordered categories that differ between partitions. Give all the same type.")
+        codes.append(np.append(places, -1)[part.codes])
+        start += len(part.distinct)
+    kind = next((kind for kind in ("ordered", "category") if kind in declared), None)
+    return Coded(merged.distinct, np.concatenate(codes), kind)

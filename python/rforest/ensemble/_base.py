@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rforest import _core, _params
 from rforest._model import Classifier, Regressor, TreeModel, node_indicator, stack_outputs
 from rforest._records import Fitted, OutOfBag, Plan, Training
-from rforest._spec import Bagging, Compressed, Floats, Indices
+from rforest._spec import Bagging, Floats, Indices
 from rforest._targets import Targets
 from rforest._threads import thread_count
 from rforest.base import parameter_defaults
@@ -230,7 +230,7 @@ class ForestRegressor(BaseForest, Regressor):
 
 
 def _conform(data: Training, earlier: Fitted) -> Training:
-    """New training data in the columns, levels and class numbers of the trees that a warm start keeps."""
+    """New training data in the class numbers of the trees that a warm start keeps."""
     targets = data.targets
     if (n_outputs := targets.values.shape[1]) != earlier.n_outputs:
         raise ValueError(
@@ -238,10 +238,7 @@ def _conform(data: Training, earlier: Fitted) -> Training:
         )
     if earlier.classes is not None:
         targets = targets.renumber(earlier.classes)
-    matrix = earlier.schema.encode(data.X)
-    if isinstance(matrix, Compressed):
-        matrix = data.matrix  # the same values by column, as a fit needs them
-    return data._replace(matrix=matrix, schema=earlier.schema, targets=targets)
+    return data._replace(targets=targets)
 
 
 def _interchangeable(first: Fitted, second: Fitted) -> bool:

@@ -3,42 +3,54 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import product
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeAlias
 
 from rforest._model import TreeModel
 from rforest._rows import take_rows
 from rforest._spec import Indices
+from rforest._warnings import holding_warnings, warn_ambiguous, warning_once
 from rforest.model_selection._candidates import configure
 from rforest.model_selection._study import Scoreboard, Study, call_scorer
+
+# The scores of one fit, and its warnings by topic.
+Result: TypeAlias = tuple[Scoreboard, dict[Hashable, str]]
 
 
 def run_separately(study: Study, board: Scoreboard, advance: Callable[[int], object]) -> None:
     cells = list(product(range(board.shape[0]), range(board.shape[1])))
     # Our own models already use every core.
     if study.n_jobs in (None, 1) or isinstance(study.estimator, TreeModel):
-        results = (_fit_and_score(study.narrow(*cell)) for cell in cells)
+        results = (_run_one(study.narrow(*cell)) for cell in cells)
     else:
         from joblib import Parallel, delayed
 
         config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
         calls = (delayed(_in_worker)(study.narrow(*cell), config) for cell in cells)
         results = Parallel(study.n_jobs, return_as="generator")(calls)
-    for cell, result in zip(cells, results, strict=True):
-        board.absorb(*cell, result)
-        advance(1)
+    with warning_once():
+        for cell, (scores, doubts) in zip(cells, results, strict=True):
+            board.absorb(*cell, scores)
+            for doubt in doubts.items():
+                warn_ambiguous(*doubt)
+            advance(1)
 
 
-def _in_worker(study: Study, config: dict[str, Any] | None) -> Scoreboard:
+def _in_worker(study: Study, config: dict[str, Any] | None) -> Result:
     """scikit-learn's settings, such as `transform_output`, do not reach another process by themselves."""
     if config is None:
-        return _fit_and_score(study)
+        return _run_one(study)
     from sklearn import config_context
 
     with config_context(**config):
-        return _fit_and_score(study)
+        return _run_one(study)
+
+
+def _run_one(study: Study) -> Result:
+    with holding_warnings() as doubts, study.table.in_parts():
+        return _fit_and_score(study), doubts
 
 
 def fit(model: Any, X: Any, y: Any, params: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rforest._input import WholeTable
 from rforest._params import is_whole
 from rforest._rows import as_indices, common_length, count_rows, take_rows
 from rforest._spec import Floats, Indices
@@ -46,6 +47,7 @@ class Study:
     out_of_bag: bool = False
     # Gets each fitted model and its test rows of X; the scoreboard keeps the answer.
     collect: Callable[[Any, Any], Any] | None = None
+    table: WholeTable = None  # type: ignore[assignment]  # made here, and shared with narrowed studies
 
     def __post_init__(self) -> None:
         if self.error_score != "raise" and not isinstance(self.error_score, Real):
@@ -54,6 +56,9 @@ class Study:
             raise ValueError(f"n_jobs must be None or an int other than 0; got {self.n_jobs!r}.")
         if hasattr(self.X, "tocsr"):
             self.X = self.X.tocsr()
+        # A pipeline takes the weights under the name of its step.
+        weights = (value for name, value in self.fit_params.items() if name.endswith("sample_weight"))
+        self.table = self.table or WholeTable(self.X, next(weights, None))
 
     def narrow(self, candidate: int, fold: int) -> Study:
         return replace(self, candidates=[self.candidates[candidate]], splits=[self.splits[fold]])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rforest._input.values import spell
 from rforest._spec import Floats
 from rforest._text import feature_name, printable
 from rforest.tree._base import BaseDecisionTree
@@ -40,7 +41,7 @@ class Description:
     most_levels = 32
 
     def __init__(
-        self, model: Any, feature_names: Any, class_names: Any, decimals: int, show_missing: bool
+        self, model: Any, feature_names: Any, class_names: Any, decimals: int, show_missing: bool | None
     ) -> None:
         if not isinstance(model, BaseDecisionTree):
             raise TypeError(
@@ -102,33 +103,42 @@ class Description:
         if answers is None:
             answers = ("is not missing", "is missing") if missing_side else ("is missing", "is not missing")
             return Question(subject, answers, None)
-        return Question(subject, answers, missing_side if self.show_missing else None)
+        shown = self.show_missing
+        if shown is None:
+            shown = self.schema.gaps is None or feature in self.schema.gaps
+        return Question(subject, answers, missing_side if shown else None)
 
     def _level_answers(self, place: Place, feature: int, missing_side: int) -> tuple[str, str] | None:
-        """Names the side with fewer of the levels that get here. None if missing values go alone."""
+        """Names the side that unseen labels do not take, so that the rule is true of them too.
+
+        Where none get here, it names the side with fewer levels. None if missing values go alone.
+        """
         goes_right = self._levels_going_right(place.node, feature)
         possible = np.ones_like(goes_right)
         while place.parent is not None:
             if self.tree.feature[place.parent.node] == feature:
                 possible &= self._levels_going_right(place.parent.node, feature) == place.side
             place = place.parent
-        left, right = np.flatnonzero(possible & ~goes_right), np.flatnonzero(possible & goes_right)
-        if not len((left, right)[missing_side]):
+        sides = np.flatnonzero(possible & ~goes_right), np.flatnonzero(possible & goes_right)
+        if not len(sides[missing_side]):
             return None
-        levels = min(left, right, key=len)
         column = self.schema.columns[feature]
-        labels = [self.level(column.show(level)) for level in levels[: self.most_levels]]
+        others_get_here = column.other is not None and possible[-1]
+        side = int(not goes_right[-1] if others_get_here else len(sides[1]) < len(sides[0]))
+        levels = sides[side]
+        labels = [self.level(spell(column.labels[level])) for level in levels[: self.most_levels]]
         if len(levels) > len(labels):
             labels.append(f"… {len(levels) - len(labels)} more")
         listed = "{" + ", ".join(labels) + "}"
         among, others = f"in {listed}", f"not in {listed}"
-        return (among, others) if levels is left else (others, among)
+        return (others, among) if side else (among, others)
 
     def _levels_going_right(self, node: int, feature: int) -> NDArray[np.bool_]:
-        """A level that has no place in the tree's order counts as missing."""
-        count = len(self.schema.columns[feature].labels)
-        places = self.tree.level_orders.get(feature, np.arange(count, dtype=np.float64))
-        places = np.pad(places, (0, count - len(places)), constant_values=np.nan)
+        """For each label, and last for all others. In format 1, a level without a place is missing."""
+        column = self.schema.columns[feature]
+        places = np.array(column.codes + ([] if column.other is None else [column.other]), np.float64)
+        if (order := self.tree.level_orders.get(feature)) is not None:
+            places = order.take(places.astype(np.intp), mode="clip")
         goes_right = places > self.tree.threshold[node]
         return np.where(np.isnan(places), not self.tree.missing_go_to_left[node], goes_right)
 

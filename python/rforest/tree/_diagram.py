@@ -6,11 +6,12 @@ import colorsys
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rforest._params import check_count
+from rforest._plotting import to_rgb
 from rforest._spec import Floats
 from rforest._text import shorten
 from rforest.tree._describe import Description, Place
@@ -42,6 +43,7 @@ class Contents:
     proportion: bool
     precision: int
     classes: bool
+    fill_colors: Any
 
     def __post_init__(self) -> None:
         check_count("precision", self.precision)
@@ -57,7 +59,7 @@ class Diagram(Description):
     def boxes(self, contents: Contents) -> list[Box]:
         """Each box comes before those of its left and then its right subtree."""
         cut = None if contents.max_depth is None else contents.max_depth + 1
-        boxes = []
+        boxes, palette = [], self._palette(contents.fill_colors if contents.filled else None)
         for place in self.walk(cut):
             parent, caption = None, ""
             if place.parent is not None:
@@ -69,7 +71,7 @@ class Diagram(Description):
             if place.depth == cut:
                 lines, colour = ["(...)"], _CUT_OFF
             else:
-                lines, colour = self._lines(place, contents), self._colour(place.node)
+                lines, colour = self._lines(place, contents), self._colour(place.node, palette)
             is_end = place.depth == cut or self.is_leaf(place.node)
             boxes.append(
                 Box(
@@ -123,16 +125,26 @@ class Diagram(Description):
     def level(self, label: str) -> str:
         return super().level(shorten(label, _LINE_LENGTH))
 
-    def _colour(self, node: int) -> str:
+    def _palette(self, colours: Any) -> list[Floats] | None:
+        if colours is None:
+            return None
+        if isinstance(colours, str) or len(colours) != self.tree.n_classes[0]:
+            raise ValueError(f"fill_colors must list {self.tree.n_classes[0]} colours; got {colours!r}.")
+        return list(np.array([to_rgb(colour) for colour in colours]))
+
+    def _colour(self, node: int, palette: list[Floats] | None) -> str:
         """Hue is the class. Strength is its lead, a regressor's value, or purity for several outputs."""
         if self.class_names is not None and len(self.class_names) == 1:
             shares = self.tree.value[node, 0]
             second, best = np.sort(np.append(shares, 0))[-2:]
-            # Steps of the golden ratio keep any number of hues apart.
-            hue, strength = 0.08 + 0.618 * shares.argmax(), (best - second) / (1 - second)
+            index, strength = shares.argmax(), (best - second) / (1 - second)
         else:
-            hue, strength = 0.08, self._shades[node]
-        channels = colorsys.hls_to_rgb(hue % 1, 1 - 0.26 * strength, 0.7)
+            index, strength = 0, self._shades[node]
+        if palette is None:
+            # Steps of the golden ratio keep any number of hues apart.
+            channels = colorsys.hls_to_rgb((0.08 + 0.618 * index) % 1, 1 - 0.26 * strength, 0.7)
+        else:
+            channels = 1 - strength * (1 - palette[index])
         return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
     @cached_property

@@ -28,7 +28,8 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int = 3,
     fontname: str = "helvetica",
-    show_missing: bool = True,
+    fill_colors: Any = None,
+    show_missing: bool | None = None,
 ) -> str | None:
     """A fitted tree as DOT source, for `dot -Tpng` or `graphviz.Source`.
 
@@ -50,7 +51,15 @@ def export_graphviz(
         # Graphviz copies it into SVG without escaping it.
         raise ValueError(f"fontname must be the name of a font; got {fontname!r}.")
     contents = Contents(
-        max_depth, label, filled, impurity, node_ids, proportion, precision, class_names is not False
+        max_depth,
+        label,
+        filled,
+        impurity,
+        node_ids,
+        proportion,
+        precision,
+        class_names is not False,
+        fill_colors,
     )
     diagram = (_Typeset if special_characters else Diagram)(
         decision_tree, feature_names, class_names, precision, show_missing

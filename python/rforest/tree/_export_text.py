@@ -29,7 +29,7 @@ def export_text(
     spacing: int = 3,
     decimals: int = 2,
     show_weights: bool = False,
-    show_missing: bool = True,
+    show_missing: bool | None = None,
 ) -> str:
     """The rules of a fitted tree, one line for each branch and each leaf.
 
@@ -46,8 +46,9 @@ def export_text(
         Places after the decimal point.
     show_weights : bool
         Whether each leaf of a classifier lists the weight of each class.
-    show_missing : bool
-        Whether to add "or missing" to the branch that takes missing values and unseen labels.
+    show_missing : bool or None
+        Whether to add "or missing" to the branch that takes missing values. By default, only for a column
+        that had some at fit.
     """
     check_count("spacing", spacing, 1)
     check_count("decimals", decimals)

@@ -34,7 +34,8 @@ def plot_tree(
     precision: int = 3,
     ax: Any = None,
     fontsize: float | None = None,
-    show_missing: bool = True,
+    fill_colors: Any = None,
+    show_missing: bool | None = None,
 ) -> list[Any]:
     """Draw a fitted tree, and return the matplotlib annotation of each node.
 
@@ -63,13 +64,24 @@ def plot_tree(
         that the tree needs.
     fontsize : float or None
         By default the largest at which the tree fits.
-    show_missing : bool
-        Whether to add "or missing" to the edge that takes missing values and unseen labels.
+    fill_colors : list or None
+        With `filled`, a matplotlib colour for each class, or one for a regressor.
+    show_missing : bool or None
+        Whether to add "or missing" to the edge that takes missing values. By default, only for a column
+        that had some at fit.
     """
     if fontsize is not None and not fontsize > 0:
         raise ValueError(f"fontsize must be positive; got {fontsize!r}.")
     shown = Contents(
-        max_depth, label, filled, impurity, node_ids, proportion, precision, class_names is not False
+        max_depth,
+        label,
+        filled,
+        impurity,
+        node_ids,
+        proportion,
+        precision,
+        class_names is not False,
+        fill_colors,
     )
     boxes = Diagram(decision_tree, feature_names, class_names, precision, show_missing).boxes(shown)
     own_figure = ax is None and not pyplot().get_fignums()

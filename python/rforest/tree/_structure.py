@@ -23,8 +23,8 @@ class Tree:
     feature, threshold : a row goes left if `row[feature] <= threshold`. Both are -2 at a leaf.
     missing_go_to_left : where a row goes if that feature is missing.
     fine : whether the split compares in float64. The others round the row to float32 first.
-    level_orders : for each categorical feature that this tree reorders, the place of each level.
-        That place, not the level's number, is compared with the threshold.
+    level_orders : for each categorical feature that this tree reorders, the place of each label's code.
+        That place, not the code, is compared with the threshold. The last stands for all later codes.
     value : nodes x outputs x classes: class fractions, or the predicted number.
     impurity, n_node_samples, weighted_n_node_samples : of the training rows that reach the node.
     """

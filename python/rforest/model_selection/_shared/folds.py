@@ -14,6 +14,7 @@ from rforest._rows import take_rows
 from rforest._spec import Compressed, Floats, Indices, Matrix
 from rforest._targets import Targets, encode_labels
 from rforest._weights import check_sample_weight
+from rforest.base import clone
 from rforest.metrics._inputs import read_weights
 from rforest.model_selection._study import Study
 
@@ -23,11 +24,16 @@ class Whole:
 
     def __init__(self, study: Study, threads: int) -> None:
         self.study, self.threads = study, threads
-        self.data: Training = study.estimator._prepare(
-            study.X, study.y, study.fit_params.get("sample_weight")
-        )
+        self.data = self.prepare(study.X, study.y, study.fit_params.get("sample_weight"))
         # A split that lacks some labels numbers the others differently, and must not learn of the missing.
-        self._numbered = any(column.labels or column.edges for column in self.data.schema.special.values())
+        columns = self.data.schema.special.values()
+        self._numbered = any(column.has_labels or column.edges for column in columns)
+
+    def prepare(self, X: Any, y: Any, weights: Any) -> Training:
+        """By a copy, since the estimator may be fitted already and have a warm start."""
+        with self.study.table.in_parts():
+            data: Training = clone(self.study.estimator)._prepare(X, y, weights)
+        return data
 
     def can_lend_table(self, rows: Indices) -> bool:
         """Whether trees on these rows of `table` are those of a table of their own."""
@@ -72,8 +78,7 @@ class Fold:
         X, y, weights = (
             take_rows(part, self.train) for part in (self.study.X, self.study.y, self.whole.data.weights)
         )
-        data: Training = self.study.estimator._prepare(X, y, weights)
-        return data
+        return self.whole.prepare(X, y, weights)
 
     @cached_property
     def complete(self) -> Training:
@@ -99,14 +104,15 @@ class Side:
 
     def __init__(self, fold: Fold, name: str, rows: Indices) -> None:
         study, whole = fold.study, fold.whole.data
-        self.name, self._schema = name, fold.data.schema
+        self.name, self._schema, self._table = name, fold.data.schema, study.table
         self.X, self.y = take_rows(study.X, rows), take_rows(study.y, rows)
         self.targets = whole.targets._replace(values=whole.targets.values[rows])
         self.given_weights = None if whole.weights is None else study.score_weights(rows)
 
     @cached_property
     def matrix(self) -> Matrix:
-        return self._schema.encode(self.X)
+        with self._table.in_parts():
+            return self._schema.encode(self.X)
 
     def matrix_of(self, rows: Indices) -> Matrix:
         if isinstance(self.matrix, Compressed):
