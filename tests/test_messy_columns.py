@@ -155,6 +155,7 @@ def test_blanks_beside_real_values_and_long_numbers_as_text():
     assert_array_equal(read([dt.date(1970, 1, 2), " ", "1970-01-03"])[0], [86400, NAN, 172800])
     assert_array_equal(read([dt.timedelta(1), ""])[0], [86400, NAN])
     assert_array_equal(read([str(2**60 + step) for step in (2, 0, 1)])[0], [2, 0, 1])
+    assert_array_equal(read(["\uff11\uff0e\uff15", "\u22122"])[0], [1.5, -2])
     assert read(["1_000", "2_000"])[1].kind == read(["007", "12"])[1].kind == "category"
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import unicodedata
 from functools import cached_property
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rforest._input.cells import Cells, Coded, absent, code_objects, drop_unused
-from rforest._input.labels import key_of
+from rforest._input.labels import keys_of
 from rforest._input.values import Family, Label, label_of, read_value, spell
 
 # A column holds ids if so many of its labels, and this share, occur once.
@@ -81,15 +81,14 @@ class Census:
     @cached_property
     def levels(self) -> tuple[list[Any], Counts]:
         """The values as text, with one spelling for each key: 7 and " 7" are one label."""
-        keys = list(map(key_of, self.texts))
-        if keys == self.texts and len(set(keys)) == len(keys):
-            return keys, self.counts
-        merged = code_objects(keys)
+        keys = keys_of(self.texts)
+        tidy = keys if keys == self.texts else [normalize("NFC", text).strip() for text in self.texts]
+        if len(set(keys)) == len(keys):
+            return tidy, self.counts
         spellings: dict[str, str] = {}
-        for key, text in zip(keys, self.texts, strict=True):
-            tidy = unicodedata.normalize("NFC", text).strip()
-            spellings[key] = min(tidy, spellings.get(key, tidy))
-        return list(spellings.values()), add_up(merged.codes, len(spellings), self.counts)
+        for key, text in zip(keys, tidy, strict=True):
+            spellings[key] = min(text, spellings.get(key, text))
+        return list(spellings.values()), add_up(code_objects(keys).codes, len(spellings), self.counts)
 
     def holds_ids(self) -> bool:
         repeats = self.levels[1].repeats

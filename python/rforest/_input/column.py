@@ -168,7 +168,12 @@ class Column:
         return None
 
     def _encode_coded(self, cells: Coded) -> NDArray[Any]:
-        numbers = [*map(self.encode_value, cells.distinct), math.nan]
+        known, encode = self._codes_of_texts, self.encode_value
+        if self.other is not None and self.has_labels and not known and "text" in self.holds:  # only ids
+            numbers = [self.other if type(v) is str and v.strip() else encode(v) for v in cells.distinct]
+        else:
+            numbers = [known[v] if type(v) is str and v in known else encode(v) for v in cells.distinct]
+        numbers.append(math.nan)
         return np.array(numbers, np.float32 if self.kind == "category" else np.float64).take(cells.codes)
 
     def parse(self, cells: Coded) -> Coded:

@@ -24,6 +24,7 @@ _CLOCK = re.compile(
     r"(?<![\d+])(?:([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?|(?<=\dT)([01]\d|2[0-3])([0-5]\d)([0-5]\d))"
     r"(?:[.,](\d{1,9})\d*)?(?![\d:])"
 )
+_ISO_DAY = re.compile(r"\d{4}(?:-\d\d-\d\d|\d{4}|-W\d\d-\d)(?:[T ]|$)")
 _LONGEST = 80
 # Two digits are a year from 1969 to 2039, whenever they are read. The others could be of either century.
 _FIRST_YEAR, _LAST_YEAR = 1969, 2039
@@ -74,9 +75,9 @@ def _read(text: str) -> Readings:
     if not 6 <= len(text) <= _LONGEST or (text.isdigit() and len(text) != 8):
         return {}
     # The standard library would take any character for the "T", and a week for its Monday.
-    if text[4] == "-" and "-" in text[7:9] and text[10:11] in "T ":
+    if _ISO_DAY.match(iso := text.replace("/", "-")):
         with contextlib.suppress(ValueError):
-            return dict.fromkeys(ORDERS, Day(*read_value(dt.datetime.fromisoformat(text))))  # type: ignore[arg-type]
+            return dict.fromkeys(ORDERS, Day(*read_value(dt.datetime.fromisoformat(iso))))  # type: ignore[arg-type]
     # dateutil takes GMT+1 for an hour west, as POSIX does and no one else.
     text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text)
     numbers = re.findall(r"\d+", re.sub(r"\d\d:00(?: ?[-+][\d:]+)?", " ", text))
@@ -129,12 +130,12 @@ def _parse(text: str, numbers: list[str], named: bool, order: Order | None) -> D
     return Day(family, nanos, "vague" if any(zones) or (short and date.year > _LAST_YEAR) else "full")
 
 
-def column_reader() -> Callable[[str], Readings]:
-    """Remembers every day of one column."""
-    return cache(_read)
-
-
 _read_recent = lru_cache(4096)(_read)
+
+
+def column_reader() -> Callable[[str], Readings]:
+    """Remembers every day of one column, however many."""
+    return cache(_read_recent)
 
 
 def parse_date(
@@ -151,10 +152,10 @@ def parse_date(
 
 
 class DateColumn:
-    """The different texts of a column, which may be dates. Each is parsed only when it is asked about."""
+    """The different texts of a column, which may be dates."""
 
     def __init__(self) -> None:
-        self.read = column_reader()
+        self._read = column_reader()
         self._days: dict[str, tuple[str, Readings]] = {}  # with a text that has that day
 
     def add(self, text: str) -> bool:
@@ -162,7 +163,7 @@ class DateColumn:
         day = _split(text)[0]
         if day in self._days:
             return True
-        if readings := self.read(day):
+        if readings := self._read(day):
             self._days[day] = text, readings
         return bool(readings)
 

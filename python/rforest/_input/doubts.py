@@ -12,7 +12,7 @@ from rforest._input.numerals import is_padded
 from rforest._input.reading import IF_LABELS, Reading, blame
 from rforest._warnings import warn_ambiguous
 
-_SAMPLE = 500
+_SAMPLE = 100
 # Units, months and weekdays need no more words than this. Names, addresses and hashes have many.
 _MOST_UNITS = 25
 _WORD = re.compile(r"[^\W\d_]+")
@@ -73,6 +73,8 @@ def _find_measure(texts: Sequence[str], are_ids: bool) -> str | None:
 
 
 def _doubt_case(name: Hashable, labels: Sequence[str]) -> None:
+    if len(set(map(str.casefold, labels))) == len(labels):
+        return
     first: dict[str, str] = {}
     for label in labels:
         if (twin := first.setdefault(label.casefold(), label)) != label:

@@ -23,6 +23,13 @@ def key_of(text: str) -> str:
     return text
 
 
+def keys_of(texts: list[str]) -> list[str]:
+    """`key_of` each, with a quick way for ordinary text."""
+    joined = "\n".join(["", *texts])
+    ordinary = joined.isascii() and not re.search(r"\n\s*[(\[]", joined)
+    return list(map(str.strip if ordinary else key_of, texts))
+
+
 def _value_of(label: Label) -> int | float | None:
     return plain_number(label) if isinstance(label, str) else label
 

@@ -19,6 +19,7 @@ from rforest._input.numerals import is_formatted, is_marker, is_padded, plain_nu
 from rforest._input.values import Family, Misread
 
 IF_LABELS = "If its values are labels, list it in categorical_features."
+_STARTS_AS_NUMBER = re.compile(r"\n *[-+.]*\d.*")
 # With more words than this, a column holds labels whatever else is in it.
 _MOST_WORDS = 5
 # Different numbers beside a word: these may be anything, surely are codes, and may be codes.
@@ -60,14 +61,15 @@ def _refuse_mixture(census: Census) -> None:
 def _labels(census: Census, stray: str | None = None) -> Reading:
     holds = census.holds
     # A file reader makes numbers of a batch that has only such labels.
-    if holds == ("text",) and (census.values == [""] or any(map(_may_become_number, census.values))):
+    if holds == ("text",) and _may_become_numbers(census.values):
         holds = "number", "text"
     ids = census.cells.declared != "ordered" and census.holds_ids()
     return Reading("ids" if ids else "labels", holds, stray=stray)
 
 
-def _may_become_number(text: str) -> bool:
-    return text.rstrip()[-1:].isdigit() and plain_number(text) is not None
+def _may_become_numbers(texts: list[str]) -> bool:
+    suspects = _STARTS_AS_NUMBER.findall("\n".join(["", *texts]))
+    return texts == [""] or any(plain_number(text) is not None for text in suspects)
 
 
 def _sift(census: Census, fits: Callable[[str], bool]) -> _Sifted | None:
@@ -115,7 +117,7 @@ def _read_numbers(census: Census) -> Reading | None:
         if len(numerals) <= _HANDFUL:
             are_codes = repeated or bool(sifted.words)
         else:
-            whole = not formatted and not any(float(text) % 1 > 0 for text in numerals)
+            whole = not formatted and not any((plain_number(text) or 0) % 1 > 0 for text in numerals)
             are_codes = repeated and whole and not sifted.markers and len(numerals) <= MOST_CODES
         if are_codes:
             return _labels(census, strays[0] if len(numerals) > _SURELY_CODES else None)

@@ -153,7 +153,7 @@ def spell(label: object) -> str:
 
 def fold(label: object) -> str:
     """What is left of a label without letter case, surrounding spaces and Unicode form."""
-    text = spell(label)
+    text = label if type(label) is str else spell(label)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     return text.strip().lower()
