@@ -122,6 +122,8 @@ class Column:
         if type(value) is str:
             if value in self._codes_of_texts:
                 return self._codes_of_texts[value]
+            if self._holds_only_ids and value.strip():
+                return self.other  # type: ignore[return-value]
         elif type(value) is float and self.is_plain:
             return value
         family, plain = read_value(value)
@@ -168,12 +170,7 @@ class Column:
         return None
 
     def _encode_coded(self, cells: Coded) -> NDArray[Any]:
-        known, encode = self._codes_of_texts, self.encode_value
-        if self.other is not None and self.has_labels and not known and "text" in self.holds:  # only ids
-            numbers = [self.other if type(v) is str and v.strip() else encode(v) for v in cells.distinct]
-        else:
-            numbers = [known[v] if type(v) is str and v in known else encode(v) for v in cells.distinct]
-        numbers.append(math.nan)
+        numbers = [*map(self.encode_value, cells.distinct), math.nan]
         return np.array(numbers, np.float32 if self.kind == "category" else np.float64).take(cells.codes)
 
     def parse(self, cells: Coded) -> Coded:
@@ -213,6 +210,10 @@ class Column:
             f"held {describe(held)} at fit, but now holds {describe((family,))}, such as {shown}. "
             "Give it the type that it had at fit."
         )
+
+    @cached_property
+    def _holds_only_ids(self) -> bool:
+        return self.has_labels and not self.labels and "text" in self.holds and self.other is not None
 
     @cached_property
     def _matcher(self) -> Matcher:

@@ -153,12 +153,12 @@ def _read(
 
 def _extend(earlier: Schema, X: Any, source: Source, marks: Any, sample_weight: Any) -> tuple[Matrix, Schema]:
     n_features, names, special = earlier.n_features, earlier.names, dict(earlier.special)
+    counts = Counts.of(check_sample_weight(sample_weight, source.shape[0]))
     positions = earlier.locate(source.names, source.shape[1])
     empty = {feature: positions[feature] for feature, column in special.items() if column == EMPTY}
     if arrays.is_sparse(block := source.block(positions)):
         special.update(dict.fromkeys(empty, NUMBER))
     else:
-        counts = Counts.of(check_sample_weight(sample_weight, source.shape[0]))
         columns, marked = _Columns(source, counts, names, empty), marked_features(marks, names, n_features)
         for feature, column, _ in learn_columns(columns, names, marked, len(empty) < n_features):
             special[feature] = column

@@ -42,7 +42,7 @@ class Contents:
     node_ids: bool
     proportion: bool
     precision: int
-    classes: bool
+    class_names: Any
     fill_colors: Any
 
     def __post_init__(self) -> None:
@@ -111,7 +111,7 @@ class Diagram(Description):
             )
         else:
             add("value", " ".join(map(self._list, values)))
-            if contents.classes:
+            if contents.class_names is not False:
                 add("class", shorten(self.predicted_class(node), _LONGEST_NAME))
         return lines
 

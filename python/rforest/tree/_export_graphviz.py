@@ -51,15 +51,7 @@ def export_graphviz(
         # Graphviz copies it into SVG without escaping it.
         raise ValueError(f"fontname must be the name of a font; got {fontname!r}.")
     contents = Contents(
-        max_depth,
-        label,
-        filled,
-        impurity,
-        node_ids,
-        proportion,
-        precision,
-        class_names is not False,
-        fill_colors,
+        max_depth, label, filled, impurity, node_ids, proportion, precision, class_names, fill_colors
     )
     diagram = (_Typeset if special_characters else Diagram)(
         decision_tree, feature_names, class_names, precision, show_missing

@@ -73,15 +73,7 @@ def plot_tree(
     if fontsize is not None and not fontsize > 0:
         raise ValueError(f"fontsize must be positive; got {fontsize!r}.")
     shown = Contents(
-        max_depth,
-        label,
-        filled,
-        impurity,
-        node_ids,
-        proportion,
-        precision,
-        class_names is not False,
-        fill_colors,
+        max_depth, label, filled, impurity, node_ids, proportion, precision, class_names, fill_colors
     )
     boxes = Diagram(decision_tree, feature_names, class_names, precision, show_missing).boxes(shown)
     own_figure = ax is None and not pyplot().get_fignums()
