@@ -44,10 +44,19 @@ class Zoned(NamedTuple):
     utc: np.datetime64
 
 
+class Moment(NamedTuple):
+    """A date that was parsed from text."""
+
+    family: Family
+    nanos: int
+
+
 def read_value(value: Any) -> tuple[Family | None, Any]:
     """The family of a value and its plain form: a number, a string, or nanoseconds. None if missing."""
     if isinstance(value, str):
         return "text", str.__str__(value)
+    if type(value) is Moment:
+        return value
     if isinstance(value, np.datetime64 | np.timedelta64):
         if np.isnat(value):
             return None, None
@@ -144,7 +153,7 @@ def spell(label: object) -> str:
 
 def fold(label: object) -> str:
     """What is left of a label without letter case, surrounding spaces and Unicode form."""
-    text = spell(label)
+    text = label if type(label) is str else spell(label)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     return text.strip().lower()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from rforest import _core, _params
 from rforest._model import Classifier, Regressor, TreeModel, node_indicator, stack_outputs
 from rforest._records import Fitted, OutOfBag, Plan, Training
-from rforest._spec import Bagging, Compressed, Floats, Indices
+from rforest._spec import Bagging, Floats, Indices
 from rforest._targets import Targets
 from rforest._threads import thread_count
 from rforest._warnings import warning_once
@@ -99,7 +100,7 @@ class BaseForest(TreeModel):
             forest = _core.Forest.join([forest, self._grow_in_view(data, plan._replace(bagging=added))])
         if bagging is not None:
             return self._adopt(data, plan._replace(bagging=bagging), forest)
-        self._fitted = earlier.with_trees(forest)
+        self._fitted = replace(earlier, schema=data.schema).with_trees(forest)
         return self
 
     def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
@@ -237,7 +238,7 @@ class ForestRegressor(BaseForest, Regressor):
 
 
 def _conform(data: Training, earlier: Fitted) -> Training:
-    """New training data in the columns, levels and class numbers of the trees that a warm start keeps."""
+    """New training data in the class numbers of the trees that a warm start keeps."""
     targets = data.targets
     if (n_outputs := targets.values.shape[1]) != earlier.n_outputs:
         raise ValueError(
@@ -245,14 +246,11 @@ def _conform(data: Training, earlier: Fitted) -> Training:
         )
     if earlier.classes is not None:
         targets = targets.renumber(earlier.classes)
-    matrix = earlier.schema.encode(data.X)
-    if isinstance(matrix, Compressed):
-        matrix = data.matrix  # the same values by column, as a fit needs them
-    return data._replace(matrix=matrix, schema=earlier.schema, targets=targets)
+    return data._replace(targets=targets)
 
 
 def _interchangeable(first: Fitted, second: Fitted) -> bool:
     """Whether two models read the same columns and predict the same classes."""
     labels = [[classes.tolist() for classes in fitted.classes or ()] for fitted in (first, second)]
-    same_columns = first.schema is second.schema or first.schema.to_json() == second.schema.to_json()
+    same_columns = first.schema is second.schema or first.schema == second.schema
     return same_columns and first.n_outputs == second.n_outputs and labels[0] == labels[1]

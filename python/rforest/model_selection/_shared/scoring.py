@@ -63,7 +63,8 @@ def score_job(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
         with board.attempt("scoring", len(job.family.members)):
             _score_batches(job, forests, side, batched, board)
     if others or study.collect:
-        _score_models(job, forests, others, board)
+        with study.table.in_parts():
+            _score_models(job, forests, others, board)
 
 
 def _reads_batches(scorer: Scorer, classifying: bool, n_outputs: int) -> bool:
