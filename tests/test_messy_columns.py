@@ -94,8 +94,8 @@ def test_ids_are_not_stored():
 
 def test_out_of_bag_inspection_knows_training_data_with_ids():
     X = frame([f"row{number}" for number in range(60)] + ["ROW1"] * 2).assign(x=range(62))
-    model = RandomForestRegressor(10, random_state=0).fit(X, X["x"])
-    assert oob_permutation_importance(model, X, X["x"]).importances_mean.argmax() == 1
+    model = RandomForestRegressor(10, random_state=0).fit(X, 2 * X["x"])
+    assert oob_permutation_importance(model, X, 2 * X["x"]).importances_mean.argmax() == 1
 
 
 def test_ids_are_used_if_nothing_else_varies():
@@ -386,7 +386,7 @@ def test_a_warm_start_keeps_the_earlier_reading():
 
 @pytest.mark.parametrize("late", [[0.0, 1.0], [0, 1], ["no", "yes"], ["2021-01-01", "2022-01-01"]])
 def test_a_warm_start_learns_a_column_that_was_empty(late):
-    X, y = pd.DataFrame({"late": NAN, "side": ["a", "a", "b", "b"] * 25}), np.arange(100) % 2
+    X, y = pd.DataFrame({"late": NAN, "side": ["a", "a", "b", "b"] * 25}), 5 + np.arange(100) % 2
     model = RandomForestClassifier(1, warm_start=True, random_state=0).fit(X, y)
     X["late"] = late * 50
     assert_array_equal(model.set_params(n_estimators=20).fit(X, y).predict(X), y)

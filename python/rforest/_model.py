@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rforest import _core, _params, metrics
 from rforest._input import fit_input
 from rforest._notebook import model_card
-from rforest._pairing import check_pairing
+from rforest._pairing import check_pairing, check_row_order
 from rforest._records import Fitted, Plan, Training
 from rforest._saving.models import get_state, set_state
 from rforest._spec import Bagging, Floats, Indices, Matrix
@@ -255,6 +255,7 @@ class Classifier(TreeModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of rows whose labels are all predicted right."""
+        check_row_order(X, y=y, sample_weight=sample_weight)
         accuracy = metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight)
         if accuracy == 0:
             warn_if_none_is_a_class(y, self.classes_)
@@ -275,6 +276,7 @@ class Regressor(TreeModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: 1 for perfect predictions, 0 for always predicting the mean of `y`."""
+        check_row_order(X, y=y, sample_weight=sample_weight)
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
 
 

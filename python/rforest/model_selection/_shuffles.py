@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rforest import _core
+from rforest._pairing import check_row_order
 from rforest._params import is_whole
 from rforest._rows import common_length, take_rows
 from rforest._spec import Indices
@@ -198,6 +199,7 @@ def train_test_split(
         raise TypeError(f"shuffle must be True or False; got {shuffle!r}.")
     if stratify is not None and not shuffle:
         raise ValueError("stratify needs shuffle=True.")
+    check_row_order(arrays[0], **{f"arrays[{place}]": array for place, array in enumerate(arrays[1:], 1)})
     n_rows = common_length(**{f"array {i}": array for i, array in enumerate(arrays, 1)}, stratify=stratify)
     n_train, n_test = _side_sizes(n_rows, train_size, test_size, 0.25)
     if shuffle:

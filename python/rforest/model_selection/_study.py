@@ -140,6 +140,7 @@ def takes_weights(scorer: Any, estimator: Any) -> bool:
 
 def call_scorer(scorer: Any, model: Any, X: Any, y: Any, weights: Any) -> Any:
     params = {"sample_weight": weights} if weights is not None and takes_weights(scorer, model) else {}
+    scorer = scorer.score_fold if isinstance(scorer, Scorer) else scorer
     return scorer(model, X, **params) if y is None else scorer(model, X, y, **params)
 
 
@@ -167,6 +168,8 @@ class Scoreboard:
         for key, value in score.items() if isinstance(score, Mapping) else [(name, score)]:
             if np.asarray(value).dtype.kind not in "biuf":
                 raise TypeError(f"scoring must return a number; {key} is {value!r}.")
+            if np.size(value) != np.size(where[0]):
+                raise ValueError(f"scoring must return one number; {key} is {value!r}.")
             self.column(f"{side}_{key}")[where] = value
 
     @contextmanager
