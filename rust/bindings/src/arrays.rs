@@ -6,8 +6,8 @@ use numpy::{Element, IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedA
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rforest_core::error::{collected, filled};
-use rforest_core::tree::{Branch, Node, Nodes, Share};
-use rforest_core::{Forest, Result, Shape, ensure};
+use rforest_core::tree::{Branch, Node, Nodes};
+use rforest_core::{Forest, Result, Shape, Share, ensure};
 
 use crate::call::to_python;
 use crate::forest::shaped;

@@ -104,8 +104,8 @@ pub fn bag_rows<'py>(py: Python<'py>, bagging: Bagging, threads: usize) -> PyRes
     let rows = run(py, threads, |runner| {
         let (bags, trees) = (bagging.bags()?, bagging.seeds.len());
         let work = (0..trees).map(|tree| 4000 + 4 * bags.size(tree)).fold(0, usize::saturating_add);
-        runner.map(trees, work, |(): &mut (), tree, pulse| {
-            collected(bags.rows(tree, pulse)?.into_iter().map(i64::from))
+        runner.map(trees, work, |(): &mut (), tree, progress| {
+            collected(bags.rows(tree, progress)?.into_iter().map(i64::from))
         })
     })?;
     Ok(rows.into_iter().map(|rows| rows.into_pyarray(py)).collect())

@@ -57,6 +57,21 @@ pub fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(all)
 }
 
+/// `items.push(item)`.
+#[inline(always)]
+pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    #[cold]
+    #[inline(never)]
+    fn grow<T>(items: &mut Vec<T>) -> bool {
+        items.try_reserve(1).is_ok()
+    }
+    if items.len() == items.capacity() && !grow(items) {
+        return Err(Error::OutOfMemory);
+    }
+    items.push(item);
+    Ok(())
+}
+
 /// Lengthens a scratch buffer to at least `len` items.
 #[inline(always)]
 pub(crate) fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {

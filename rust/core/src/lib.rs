@@ -4,6 +4,7 @@
 //! `grow` asks `split` for the best cut of each node under a `criterion`; the [`Tree`]s form a [`Forest`],
 //! which `predict` walks. `docs/architecture.md` tells how and why.
 
+mod aligned;
 pub mod criterion;
 pub mod data;
 pub mod error;
@@ -20,6 +21,7 @@ pub mod simd;
 mod sort;
 pub mod split;
 pub mod tree;
+mod value;
 
 pub use criterion::CriterionKind;
 pub use data::{Compressed, Matrix, Table, Targets};
@@ -27,7 +29,8 @@ pub use error::{Error, Result};
 pub use forest::{Bagging, Draw, Forest, Task};
 pub use grow::Settings;
 pub use run::Runner;
-pub use tree::{Shape, Tree};
+pub use tree::Tree;
+pub use value::{Shape, Share};
 
 pub const MAX_ROWS: usize = 1 << 29;
 pub const MAX_COLUMNS: usize = 1 << 28;

@@ -29,8 +29,8 @@ pub struct Runner<'a> {
     poll: Poll<'a>,
 }
 
-/// A job's line to the runner.
-pub struct Pulse<'a> {
+/// A job reports its work here, and so learns when to stop.
+pub struct Progress<'a> {
     shared: &'a Shared,
     /// Set on the calling thread only.
     poll: Option<Poll<'a>>,
@@ -52,7 +52,7 @@ impl Shared {
     }
 }
 
-impl<'a> Pulse<'a> {
+impl<'a> Progress<'a> {
     fn new(shared: &'a Shared, poll: Option<Poll<'a>>) -> Self {
         Self { shared, poll, work: Cell::new(0), polled: Cell::new(None) }
     }
@@ -100,22 +100,22 @@ impl<'a> Runner<'a> {
         &self,
         items: impl ExactSizeIterator<Item = Item> + Send,
         work: usize,
-        job: impl Fn(&mut Scratch, Item, &Pulse) -> Result<()> + Sync,
+        job: impl Fn(&mut Scratch, Item, &Progress) -> Result<()> + Sync,
     ) -> Result<()> {
         let helpers = self.threads_for(work).min(items.len()).saturating_sub(1);
         let work_per_item = work / items.len().max(1);
         let (items, shared) = (Mutex::new(items), Shared::default());
         let next = || items.lock().ok()?.next().filter(|_| !shared.stop.load(Relaxed));
-        let drain = |pulse: &Pulse| {
+        let drain = |progress: &Progress| {
             let mut scratch = Scratch::default();
             while let Some(item) = next() {
-                match job(&mut scratch, item, pulse).and_then(|()| pulse.tick(work_per_item)) {
+                match job(&mut scratch, item, progress).and_then(|()| progress.tick(work_per_item)) {
                     Ok(()) => _ = shared.finished.fetch_add(1, Relaxed),
                     Err(error) => shared.fail(error),
                 }
             }
         };
-        let caller = Pulse::new(&shared, Some(self.poll));
+        let caller = Progress::new(&shared, Some(self.poll));
         if helpers == 0 {
             drain(&caller);
         } else {
@@ -124,7 +124,7 @@ impl<'a> Runner<'a> {
                 for working in std::iter::repeat_n(working, helpers) {
                     let (drain, shared) = (&drain, &shared);
                     scope.spawn(move |_| {
-                        drain(&Pulse::new(shared, None));
+                        drain(&Progress::new(shared, None));
                         drop(working);
                     });
                 }
@@ -139,8 +139,8 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs one job on the calling thread.
-    pub fn once<Output>(&self, job: impl FnOnce(&Pulse) -> Result<Output>) -> Result<Output> {
-        job(&Pulse::new(&Shared::default(), Some(self.poll)))
+    pub fn once<Output>(&self, job: impl FnOnce(&Progress) -> Result<Output>) -> Result<Output> {
+        job(&Progress::new(&Shared::default(), Some(self.poll)))
     }
 
     /// Like [`Self::for_each`] over `0..count`, with the results in order.
@@ -148,12 +148,12 @@ impl<'a> Runner<'a> {
         &self,
         count: usize,
         work: usize,
-        job: impl Fn(&mut Scratch, usize, &Pulse) -> Result<Output> + Sync,
+        job: impl Fn(&mut Scratch, usize, &Progress) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
         let (mut slots, mut outputs) = (with_room(count)?, with_room(count)?);
         slots.resize_with(count, || None);
-        self.for_each(slots.iter_mut().enumerate(), work, |scratch, (index, slot), pulse| {
-            *slot = Some(job(scratch, index, pulse)?);
+        self.for_each(slots.iter_mut().enumerate(), work, |scratch, (index, slot), progress| {
+            *slot = Some(job(scratch, index, progress)?);
             Ok(())
         })?;
         outputs.extend(slots.into_iter().flatten());

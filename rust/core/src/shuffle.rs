@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use crate::error::{Result, filled};
 use crate::random::NumpyRandom;
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::{Runner, ensure};
 
-/// Positions handled between two ticks of the pulse.
+/// Positions handled between two ticks of the progress.
 const STRIDE: u32 = 1 << 16;
 
 /// The last `keep` items of each of the next `count` permutations of `0..len`, one after another.
@@ -27,12 +27,14 @@ pub fn tails(
     let mut tails = filled(0, keep.saturating_mul(count))?;
     let (len, first_kept) = (len as u32, (len - keep) as u32);
     // One job, since each permutation starts where the last one left the stream.
-    runner.for_each(once((random, &mut tails)), 0, |(): &mut (), (random, tails), pulse| {
+    runner.for_each(once((random, &mut tails)), 0, |(): &mut (), (random, tails), progress| {
         let mut order = filled(0, len as usize)?;
         for tail in tails.chunks_exact_mut(keep) {
             order.iter_mut().zip(0..len).for_each(|(slot, row)| *slot = row);
-            draw_partners(random, first_kept..len, pulse, |position, partner| order.swap(position, partner))?;
-            draw_partners(random, 0..first_kept, pulse, |_, _| ())?;
+            draw_partners(random, first_kept..len, progress, |position, partner| {
+                order.swap(position, partner)
+            })?;
+            draw_partners(random, 0..first_kept, progress, |_, _| ())?;
             tail.iter_mut().zip(&order[first_kept as usize..]).for_each(|(kept, &row)| *kept = row.into());
         }
         Ok(())
@@ -48,14 +50,14 @@ pub fn tails(
 fn draw_partners(
     random: &mut NumpyRandom,
     Range { start, end }: Range<u32>,
-    pulse: &Pulse,
+    progress: &Progress,
     mut pair: impl FnMut(usize, usize),
 ) -> Result<()> {
     let mut position = end.saturating_sub(1);
     while position >= start.max(1) {
         let mask = u32::MAX >> position.leading_zeros();
         let last = start.max(mask / 2 + 1).max(position.saturating_sub(STRIDE));
-        pulse.tick(3 * (position - last + 1) as usize)?;
+        progress.tick(3 * (position - last + 1) as usize)?;
         while position >= last {
             let draw = random.bits() & mask;
             pair(position as usize, draw.min(position) as usize);

@@ -1,34 +1,31 @@
-//! Vectors of eight lanes, and the choice of instruction set at run time.
+//! Vectors, and the choice of instruction set at run time.
 //!
-//! Kernels are written once over `fearless_simd` and compiled for every instruction set. Eight lanes
-//! everywhere means the same arithmetic everywhere. Buffers that kernels touch have [`room`] past their
-//! last item, so loops need no scalar tail.
+//! Kernels are written once over `fearless_simd` and compiled for every instruction set. A vector has the same
+//! lanes on all of them, and so the same arithmetic: eight here, and sixteen in [`wide`]. Buffers that kernels
+//! touch have [`room`] past their last item, so loops need no scalar tail.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(crate) use fearless_simd::Level;
+/// An instruction set that this CPU is known to have.
+pub(crate) use fearless_simd::Level as Isa;
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 
 use crate::{Error, Result};
 
-pub(crate) const LANES: usize = 8;
-pub(crate) type Ints<S> = fearless_simd::i32x8<S>;
-pub(crate) type Floats<S> = fearless_simd::f32x8<S>;
 pub(crate) type Doubles<S> = fearless_simd::f64x8<S>;
-pub(crate) type Mask<S> = fearless_simd::mask32x8<S>;
 
-/// Calls `kernel(simd, arguments…)` with the instruction set of `level`.
+/// Calls `kernel(simd, arguments…)` with the instruction set `isa`.
 macro_rules! vectorized {
-    ($level:expr, $($kernel:ident)::+ $(::<$($generic:tt),+>)? ($($argument:expr),* $(,)?)) => {
-        match $level {
+    ($isa:expr, $($kernel:ident)::+ $(::<$($generic:tt),+>)? ($($argument:expr),* $(,)?)) => {
+        match $isa {
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::Level::Avx512(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            $crate::simd::Isa::Avx512(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::Level::Avx2(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            $crate::simd::Isa::Avx2(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
             #[cfg(target_arch = "aarch64")]
-            $crate::simd::Level::Neon(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
+            $crate::simd::Isa::Neon(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
             _ => $($kernel)::+ $(::<_, $($generic),+>)? (fearless_simd::Fallback::new(), $($argument),*),
         }
     };
@@ -37,19 +34,19 @@ pub(crate) use vectorized;
 
 static CHOSEN: AtomicUsize = AtomicUsize::new(0);
 
-fn available() -> &'static [(&'static str, Level)] {
-    static LEVELS: OnceLock<Vec<(&str, Level)>> = OnceLock::new();
-    LEVELS.get_or_init(|| {
-        let levels = [
+fn available() -> &'static [(&'static str, Isa)] {
+    static SETS: OnceLock<Vec<(&str, Isa)>> = OnceLock::new();
+    SETS.get_or_init(|| {
+        let sets = [
             #[cfg(target_arch = "x86_64")]
-            ("avx512", Level::new().as_avx512().map(Level::Avx512)),
+            ("avx512", Isa::new().as_avx512().map(Isa::Avx512)),
             #[cfg(target_arch = "x86_64")]
-            ("avx2", Level::new().as_avx2().map(Level::Avx2)),
+            ("avx2", Isa::new().as_avx2().map(Isa::Avx2)),
             #[cfg(target_arch = "aarch64")]
-            ("neon", Level::new().as_neon().map(Level::Neon)),
-            ("plain", Some(Level::fallback())),
+            ("neon", Isa::new().as_neon().map(Isa::Neon)),
+            ("plain", Some(Isa::fallback())),
         ];
-        levels.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+        sets.into_iter().filter_map(|(name, isa)| Some((name, isa?))).collect()
     })
 }
 
@@ -68,36 +65,102 @@ pub fn force(name: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn level() -> Level {
+pub(crate) fn isa() -> Isa {
     available()[CHOSEN.load(Relaxed)].1
 }
 
-/// `len` rounded up to whole vectors.
-#[inline(always)]
-pub(crate) const fn padded(len: usize) -> usize {
-    (len + LANES - 1) & !(LANES - 1)
+/// The types and helpers for vectors of 32-bit lanes.
+macro_rules! lanes {
+    ($lanes:literal, $ints:ident, $floats:ident, $mask:ident) => {
+        pub(crate) const LANES: usize = $lanes;
+        pub(crate) type Ints<S> = fearless_simd::$ints<S>;
+        pub(crate) type Floats<S> = fearless_simd::$floats<S>;
+        pub(crate) type Mask<S> = fearless_simd::$mask<S>;
+
+        /// `len` rounded up to whole vectors.
+        #[inline(always)]
+        pub(crate) const fn padded(len: usize) -> usize {
+            (len + LANES - 1) & !(LANES - 1)
+        }
+
+        /// The length of a buffer in which a vector may start at any of `len` items, or just after them.
+        #[inline(always)]
+        pub(crate) const fn room(len: usize) -> usize {
+            padded(len) + LANES
+        }
+
+        /// The vectors that cover the first `len` items.
+        #[inline(always)]
+        pub(crate) fn vectors<T>(items: &[T], len: usize) -> &[[T; LANES]] {
+            items[..padded(len)].as_chunks().0
+        }
+
+        #[inline(always)]
+        pub(crate) fn vectors_mut<T>(items: &mut [T], len: usize) -> &mut [[T; LANES]] {
+            items[..padded(len)].as_chunks_mut().0
+        }
+
+        #[inline(always)]
+        pub(crate) fn ints<S: Simd>(simd: S, items: &[i32]) -> Ints<S> {
+            Ints::from_slice(simd, &items[..LANES])
+        }
+
+        #[inline(always)]
+        pub(crate) fn lane_numbers<S: Simd>(simd: S) -> Ints<S> {
+            Ints::from_fn(simd, |lane| lane as i32)
+        }
+
+        /// True in the first `count` lanes.
+        #[inline(always)]
+        pub(crate) fn first_lanes<S: Simd>(simd: S, count: usize) -> Mask<S> {
+            lane_numbers(simd).simd_lt(count as i32)
+        }
+
+        /// `values` where the mask holds, else zero.
+        #[inline(always)]
+        pub(crate) fn only<S: Simd>(mask: Mask<S>, values: Ints<S>) -> Ints<S> {
+            mask.to_vector() & values
+        }
+
+        #[inline(always)]
+        pub(crate) fn to_floats<S: Simd>(values: Ints<S>) -> Floats<S> {
+            values.to_float()
+        }
+    };
 }
 
-/// The length of a buffer in which a vector may start at any of `len` items, or just after them.
-#[inline(always)]
-pub(crate) const fn room(len: usize) -> usize {
-    padded(len) + LANES
-}
+lanes!(8, i32x8, f32x8, mask32x8);
 
-/// The vectors that cover the first `len` items.
-#[inline(always)]
-pub(crate) fn vectors<T>(items: &[T], len: usize) -> &[[T; LANES]] {
-    items[..padded(len)].as_chunks().0
-}
+/// Sixteen lanes: one register of AVX-512, or several of the others.
+pub(crate) mod wide {
+    pub(crate) use fearless_simd::prelude::*;
 
-#[inline(always)]
-pub(crate) fn vectors_mut<T>(items: &mut [T], len: usize) -> &mut [[T; LANES]] {
-    items[..padded(len)].as_chunks_mut().0
-}
+    pub(crate) use super::{inlined, set_bits, simd, vectorized};
 
-#[inline(always)]
-pub(crate) fn ints<S: Simd>(simd: S, items: &[i32]) -> Ints<S> {
-    Ints::from_slice(simd, &items[..LANES])
+    lanes!(16, i32x16, f32x16, mask32x16);
+
+    /// Half a vector's worth of 64-bit words.
+    pub(crate) type Words<S> = fearless_simd::u64x8<S>;
+
+    /// Writes the lanes for which the mask holds to the front of `out`, and anything to the rest of a vector.
+    #[inline(always)]
+    pub(crate) fn compress_to<S: Simd>(values: Ints<S>, mask: Mask<S>, out: &mut [i32]) {
+        let out = &mut out[..LANES];
+        if S::i32s::LEN == LANES {
+            return values.compress(mask).store_slice(out);
+        }
+        // Joining two halves is cheaper in memory than in registers.
+        let (halves, masks) = (values.split(), values.simd.split_mask32x16(mask));
+        let taken = (masks.0.to_bitmask() as u8).count_ones() as usize;
+        halves.0.compress(masks.0).store_slice(&mut out[..LANES / 2]);
+        halves.1.compress(masks.1).store_slice(&mut out[taken..taken + LANES / 2]);
+    }
+
+    /// How many lanes hold.
+    #[inline(always)]
+    pub(crate) fn count<S: Simd>(mask: Mask<S>) -> usize {
+        (mask.to_bitmask() as u16).count_ones() as usize
+    }
 }
 
 #[inline(always)]
@@ -106,32 +169,10 @@ pub(crate) fn doubles<S: Simd>(simd: S, items: &[f64]) -> Doubles<S> {
 }
 
 #[inline(always)]
-pub(crate) fn lane_numbers<S: Simd>(simd: S) -> Ints<S> {
-    Ints::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])
-}
-
-/// True in the first `count` lanes.
-#[inline(always)]
-pub(crate) fn first_lanes<S: Simd>(simd: S, count: usize) -> Mask<S> {
-    lane_numbers(simd).simd_lt(count as i32)
-}
-
-/// `values` where the mask holds, else zero.
-#[inline(always)]
-pub(crate) fn only<S: Simd>(mask: Mask<S>, values: Ints<S>) -> Ints<S> {
-    mask.to_vector() & values
-}
-
-#[inline(always)]
 pub(crate) fn select_doubles<S: Simd>(mask: Mask<S>, values: Doubles<S>, otherwise: f64) -> Doubles<S> {
     let (masks, halves, otherwise) =
         (mask.widen(), values.split(), fearless_simd::f64x4::splat(values.simd, otherwise));
     masks.0.select(halves.0, otherwise).combine(masks.1.select(halves.1, otherwise))
-}
-
-#[inline(always)]
-pub(crate) fn to_floats<S: Simd>(values: Ints<S>) -> Floats<S> {
-    values.to_float()
 }
 
 /// Exact up to 2²⁴.
@@ -150,11 +191,23 @@ pub(crate) fn round<S: Simd>(values: Doubles<S>) -> Doubles<S> {
     values + ROUNDER - ROUNDER
 }
 
+/// [`round`] for one value.
+#[inline(always)]
+pub(crate) fn round_one(value: f64) -> f64 {
+    value + ROUNDER - ROUNDER
+}
+
 /// The nearest whole numbers, for values below 2³¹.
 #[inline(always)]
 pub(crate) fn round_to_ints<S: Simd>(values: Doubles<S>) -> Ints<S> {
     let (low, high) = (values + ROUNDER).split();
     low.bitcast::<Ints<S>>().unzip_low(high.bitcast::<Ints<S>>())
+}
+
+/// The nearest whole numbers in two's complement, for values below 2⁵¹.
+#[inline(always)]
+pub(crate) fn round_to_words<S: Simd>(values: Doubles<S>) -> wide::Words<S> {
+    (values + ROUNDER).bitcast::<wide::Words<S>>() - ROUNDER.to_bits()
 }
 
 /// The sum of the lanes, added in one fixed order.
@@ -194,4 +247,22 @@ pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 pub(crate) fn normalizer(value: f64) -> f64 {
     let exponent = (value.to_bits() >> 52).min(2044);
     f64::from_bits((2045 - exponent) << 52)
+}
+
+/// Lets a closure that is given a name carry `#[inline(always)]`, without which it has no vector instructions.
+#[inline(always)]
+pub(crate) fn inlined<Closure>(closure: Closure) -> Closure {
+    closure
+}
+
+/// How many bits a number needs.
+#[inline(always)]
+pub(crate) fn bit_length(number: usize) -> u32 {
+    usize::BITS - number.leading_zeros()
+}
+
+/// Calls `test` on every instruction set that this CPU has.
+#[cfg(test)]
+pub(crate) fn on_every_isa(mut test: impl FnMut(Isa)) {
+    available().iter().for_each(|&(_, isa)| test(isa));
 }

@@ -8,9 +8,9 @@ use std::hint::select_unpredictable;
 
 use super::Criterion;
 use super::sums::GridTargets;
+use crate::Share;
 use crate::data::{GRID, Rows};
 use crate::error::{Result, lengthen};
-use crate::tree::Share;
 
 #[derive(Clone, Copy, Default)]
 struct Cell {
@@ -31,7 +31,9 @@ struct Medians {
     size: usize,
     /// Target and row at each place, less one.
     sorted: Vec<(f64, u32)>,
+    /// The place and the mass of each row.
     places: Vec<u32>,
+    masses: Vec<f64>,
     whole: Vec<Cell>,
     left: Vec<Cell>,
 }
@@ -128,10 +130,11 @@ impl Criterion for AbsoluteError {
             return Ok(());
         }
         self.whole_weights = rows.counts.is_some();
-        self.outputs.resize_with(rows.outputs(), Medians::default);
+        self.outputs.resize_with(rows.outputs, Medians::default);
         for (index, medians) in self.outputs.iter_mut().enumerate() {
             medians.size = rows.len.next_power_of_two();
             lengthen(&mut medians.places, rows.len)?;
+            lengthen(&mut medians.masses, rows.len)?;
             lengthen(&mut medians.whole, medians.size + 1)?;
             lengthen(&mut medians.left, medians.size + 1)?;
             medians.sorted.clear();
@@ -140,9 +143,8 @@ impl Criterion for AbsoluteError {
             medians.sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             medians.whole[rows.len + 1..=medians.size].fill(Cell::default());
             for (place, row) in (1..).zip(medians.sorted.iter().map(|&(_, row)| row as usize)) {
-                medians.places[row] = place;
-                medians.whole[place as usize] =
-                    Cell { weight: rows.weight(row), mass: self.node.outputs[index].masses[row] };
+                (medians.places[row], medians.masses[row]) = (place, self.node.mass(rows, index, row));
+                medians.whole[place as usize] = Cell { weight: rows.weight(row), mass: medians.masses[row] };
             }
             Medians::accumulate(&mut medians.whole[..=medians.size]);
         }
@@ -198,9 +200,9 @@ impl Criterion for AbsoluteError {
 
     fn take_up_to(&mut self, rows: &Rows, ranks: &[i32], cut: i32) {
         self.reset(false);
-        for (medians, output) in self.outputs.iter_mut().zip(&self.node.outputs) {
+        for medians in &mut self.outputs {
             for (row, &rank) in ranks[..rows.len].iter().enumerate() {
-                let cell = Cell { weight: rows.weight(row), mass: output.masses[row] };
+                let cell = Cell { weight: rows.weight(row), mass: medians.masses[row] };
                 medians.left[medians.places[row] as usize] =
                     Cell::default().plus(cell, f64::from(rank <= cut));
             }
@@ -211,7 +213,7 @@ impl Criterion for AbsoluteError {
     #[inline]
     fn shift(&mut self, rows: &Rows, row: usize, sign: f64) {
         for (medians, output) in self.outputs.iter_mut().zip(&self.node.outputs) {
-            let cell = Cell { weight: rows.weight(row), mass: output.masses[row] };
+            let cell = Cell { weight: rows.weight(row), mass: medians.masses[row] };
             // The side that a row leaves saves at most its distance to the farthest target, and the other
             // saves nothing. The rest allows for rounding.
             let span = cell.weight * (output.high - output.origin) * self.node.scale;

@@ -6,19 +6,16 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Criterion, Gain, Sketch};
+use super::{Criterion, Gain, Summary};
+use crate::Share;
 use crate::data::Rows;
 use crate::error::{Result, lengthen};
 use crate::simd::*;
-use crate::tree::Share;
 
 /// Sums of squared counts are exact, and so may be updated row by row, below this weight.
 const EXACT_SQUARES: f64 = (1 << 26) as f64;
-/// With several outputs the screens need a column for each class: beyond this many, sorting is quicker.
-const MAX_CLASS_COLUMNS: usize = 32;
 
 pub(crate) trait Impurity: Default {
-    /// The screen whose gain orders cuts as this impurity does. Without one, lines are sorted.
     const GAIN: Option<Gain> = None;
 
     /// Adds the impurity of one output, given the weight of each of its classes.
@@ -37,13 +34,20 @@ pub(crate) trait Impurity: Default {
     }
 }
 
-struct Class {
+pub(crate) struct Class {
     /// Within a value.
-    index: usize,
-    total: f64,
+    pub index: usize,
+    pub output: usize,
+    pub total: f64,
     left: f64,
     /// With one output, the rows of this class.
-    run: Range<usize>,
+    pub run: Range<usize>,
+}
+
+/// The score of a cut, from the weight and the impurity of its left side and of its right.
+#[inline(always)]
+pub(crate) fn score_of_sides([left, right]: [(f64, f64); 2]) -> f64 {
+    -right.0 * right.1 - left.0 * left.1
 }
 
 #[derive(Default)]
@@ -63,14 +67,20 @@ pub(crate) struct ClassCounts<I> {
 
 impl<I: Impurity> ClassCounts<I> {
     fn load_outputs(&mut self, rows: &Rows) -> Result<()> {
-        for output in 0..rows.outputs() {
+        for output in 0..rows.outputs {
             let first = self.classes.len();
             for (row, &index) in rows.classes(output)[..rows.len].iter().enumerate() {
                 lengthen(&mut self.places, index as usize + 1)?;
                 let place = &mut self.places[index as usize];
                 if self.classes.get(*place as usize).is_none_or(|class| class.index != index as usize) {
                     *place = self.classes.len() as u32;
-                    self.classes.push(Class { index: index as usize, total: 0.0, left: 0.0, run: 0..0 });
+                    self.classes.push(Class {
+                        index: index as usize,
+                        output,
+                        total: 0.0,
+                        left: 0.0,
+                        run: 0..0,
+                    });
                 }
                 self.classes[*place as usize].total += rows.weight(row);
             }
@@ -118,8 +128,8 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
     fn load(&mut self, rows: &Rows) -> Result<()> {
         self.classes.clear();
         self.outputs.clear();
-        if rows.outputs() == 1 {
-            self.weight = vectorized!(rows.level, find_runs(rows, &mut self.classes));
+        if rows.outputs == 1 {
+            self.weight = vectorized!(rows.isa, find_runs(rows, &mut self.classes));
             self.outputs.push(0..self.classes.len());
         } else {
             self.load_outputs(rows)?;
@@ -162,25 +172,8 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
     }
 
     #[inline(always)]
-    fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
-        let Some(gain) = I::GAIN else { return Ok(false) };
-        if self.outputs.len() == 1 {
-            sketch.of_class_runs(
-                rows,
-                gain,
-                self.weight,
-                self.classes.iter().map(|class| (class.run.clone(), class.total)),
-            )?;
-        } else if self.classes.len() <= MAX_CLASS_COLUMNS {
-            let mixed = self.outputs.iter().enumerate().filter(|(_, classes)| classes.len() > 1);
-            let columns = mixed.flat_map(|(output, classes)| {
-                self.classes[classes.clone()].iter().map(move |class| (output, class.index as u32))
-            });
-            sketch.of_class_columns(rows, gain, self.weight, columns)?;
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
+    fn summary(&self) -> Option<Summary<'_>> {
+        Some(Summary::Classes(I::GAIN?, &self.classes))
     }
 
     #[inline]
@@ -192,7 +185,7 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
     #[inline]
     fn take_up_to(&mut self, rows: &Rows, ranks: &[i32], cut: i32) {
         if self.outputs.len() == 1 {
-            vectorized!(rows.level, weigh_runs(rows, ranks, cut, &mut self.classes));
+            vectorized!(rows.isa, weigh_runs(rows, ranks, cut, &mut self.classes));
         } else {
             self.classes.iter_mut().for_each(|class| class.left = 0.0);
             for output in 0..self.outputs.len() {
@@ -225,8 +218,7 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
 
     #[inline]
     fn score(&self) -> f64 {
-        let [left, right] = self.sides();
-        -right.0 * right.1 - left.0 * left.1
+        score_of_sides(self.sides())
     }
 
     fn decrease(&self) -> f64 {
@@ -244,9 +236,11 @@ impl<I: Impurity> Criterion for ClassCounts<I> {
 /// Lists the classes, and returns their weight.
 #[simd]
 fn find_runs<S: Simd>(simd: S, rows: &Rows, classes: &mut Vec<Class>) -> f64 {
+    use crate::simd::wide::{Ints, LANES, first_lanes, ints, lane_numbers, only, vectors};
+
     let indices = rows.classes(0);
     let mut push = |run: Range<usize>, total| {
-        classes.push(Class { index: indices[run.start] as usize, total, left: 0.0, run })
+        classes.push(Class { index: indices[run.start] as usize, output: 0, total, left: 0.0, run })
     };
     let (mut start, mut weight) = (0, 0.0);
     let (first, last, zeros) = (indices[0], indices[rows.len - 1], Ints::splat(simd, 0));

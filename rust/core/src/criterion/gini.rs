@@ -20,7 +20,8 @@ impl Impurity for Gini {
     }
 }
 
-#[inline]
-fn of_squares(squares: f64, weight: f64) -> f64 {
+/// The impurity of a node, from the sum of its squared class weights.
+#[inline(always)]
+pub(crate) fn of_squares(squares: f64, weight: f64) -> f64 {
     1.0 - squares / (weight * weight)
 }

@@ -11,32 +11,47 @@ mod classes;
 mod entropy;
 mod gini;
 mod poisson;
-mod sketch;
 mod squared_error;
 mod sums;
 
 use std::str::FromStr;
 
 pub(crate) use absolute_error::AbsoluteError;
-pub(crate) use sketch::{Channel, Gain, Sketch};
+pub(crate) use classes::{Class, score_of_sides};
+pub(crate) use gini::of_squares as gini_of_squares;
+pub(crate) use sums::GridTargets;
 
 use self::classes::Impurity;
 use self::sums::Deviance;
 use crate::data::Rows;
 use crate::sort::Keyed;
-use crate::tree::{Shape, Share};
-use crate::{Error, Result};
+use crate::{Error, Result, Shape, Share};
 
 pub(crate) type Gini = classes::ClassCounts<gini::Gini>;
 pub(crate) type Entropy = classes::ClassCounts<entropy::Entropy>;
 pub(crate) type SquaredError = sums::TargetSums<squared_error::SquaredError>;
 pub(crate) type Poisson = sums::TargetSums<poisson::Poisson>;
 
+/// A formula that orders the cuts of a node as a criterion's score does, and that vectors can approximate.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Gain {
+    /// Gini impurity and squared error.
+    #[default]
+    Squared,
+    /// Entropy and Poisson deviance.
+    Logarithmic,
+}
+
+/// What a criterion with a [`Gain`] knows of its node.
+#[derive(Clone, Copy)]
+pub(crate) enum Summary<'a> {
+    /// The classes present, output by output.
+    Classes(Gain, &'a [Class]),
+    Numbers(Gain, &'a GridTargets),
+}
+
 /// Holds one node, and one cut through it: the rows *taken* are its left side.
 pub(crate) trait Criterion: Default {
-    /// Whether `score` may refuse a cut.
-    const REFUSES_CUTS: bool = false;
-
     fn load(&mut self, rows: &Rows) -> Result<()>;
     fn weight(&self) -> f64;
     /// How many classes or outputs the node has, which is what scoring a cut costs.
@@ -46,9 +61,9 @@ pub(crate) trait Criterion: Default {
     /// Appends the node's prediction.
     fn value(&self, shares: &mut Vec<Share>);
 
-    /// Describes the node to the vector screens, if they can handle this criterion.
-    fn sketch(&self, _rows: &Rows, _sketch: &mut Sketch) -> Result<bool> {
-        Ok(false)
+    /// Without one, cuts are found by sorting.
+    fn summary(&self) -> Option<Summary<'_>> {
+        None
     }
 
     /// Starts over with an empty left side, or with every row on it.

@@ -1,8 +1,7 @@
 //! Half the Poisson deviance, for counts and rates. No leaf may predict zero.
 
-use super::Sketch;
+use super::Gain;
 use super::sums::{Deviance, GridTargets};
-use crate::Result;
 use crate::data::Rows;
 
 #[derive(Default)]
@@ -10,7 +9,7 @@ pub(crate) struct Poisson;
 
 impl Deviance for Poisson {
     const SHIFTS: bool = false;
-    const REFUSES_CUTS: bool = true;
+    const GAIN: Option<Gain> = Some(Gain::Logarithmic);
 
     #[inline]
     fn divergence(mean: f64, other: f64) -> f64 {
@@ -33,9 +32,5 @@ impl Deviance for Poisson {
             .enumerate()
             .map(|(row, &target)| rows.weight(row) * Self::divergence(target, mean));
         (losses.sum::<f64>() / node.weight).max(0.0)
-    }
-
-    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
-        sketch.of_masses(rows, node).map(|()| true)
     }
 }

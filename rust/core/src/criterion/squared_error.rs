@@ -1,8 +1,7 @@
 //! Squared error: a node's impurity is the variance of its targets.
 
-use super::Sketch;
+use super::Gain;
 use super::sums::{Deviance, GridTargets};
-use crate::Result;
 use crate::data::Rows;
 
 #[derive(Default)]
@@ -10,6 +9,7 @@ pub(crate) struct SquaredError;
 
 impl Deviance for SquaredError {
     const SHIFTS: bool = true;
+    const GAIN: Option<Gain> = Some(Gain::Squared);
 
     fn divergence(mean: f64, other: f64) -> f64 {
         (mean - other).powi(2)
@@ -25,10 +25,5 @@ impl Deviance for SquaredError {
     #[inline]
     fn impurity(node: &GridTargets, _: &Rows, output: usize) -> f64 {
         node.outputs[output].variance
-    }
-
-    #[inline]
-    fn sketch(node: &GridTargets, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
-        sketch.of_residuals(rows, node).map(|()| true)
     }
 }

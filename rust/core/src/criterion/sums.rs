@@ -1,31 +1,27 @@
 //! Sums of targets on each side of a cut, for any criterion whose leaves predict the mean.
 //!
 //! Each node measures its targets from their own minimum and scales them to fill 51 bits. A large offset
-//! or a tiny unit then costs no precision, and the sums are exact.
+//! or a tiny unit then costs no precision, and the sums are exact. A target so measured is a *height*, and
+//! a row's height times its weight, as a whole number, is its *mass*.
 
 use std::marker::PhantomData;
 
-use super::{Criterion, Sketch};
+use super::{Criterion, Gain, Summary};
+use crate::Share;
 use crate::data::{GRID, Rows};
-use crate::error::{Result, lengthen};
+use crate::error::Result;
 use crate::simd::*;
-use crate::tree::Share;
 
 pub(crate) trait Deviance: Default {
     /// Whether adding a constant to the targets changes nothing. If not, they are measured from zero.
     const SHIFTS: bool;
-    const REFUSES_CUTS: bool = false;
+    const GAIN: Option<Gain> = None;
 
     /// The loss for each unit of weight that rows with this mean suffer from predicting `other`.
     fn divergence(mean: f64, other: f64) -> f64;
     /// One output's part of the score, from the sums and the weights of the left and the right side.
     fn score(sums: [f64; 2], weights: [f64; 2]) -> f64;
     fn impurity(node: &GridTargets, rows: &Rows, output: usize) -> f64;
-
-    /// See [`Criterion::sketch`].
-    fn sketch(_node: &GridTargets, _rows: &Rows, _sketch: &mut Sketch) -> Result<bool> {
-        Ok(false)
-    }
 }
 
 #[derive(Default)]
@@ -33,10 +29,8 @@ pub(crate) struct Output {
     pub low: f64,
     pub high: f64,
     pub origin: f64,
-    /// For each row, `weight * (target - origin) * scale`, rounded; zero past the last row.
-    pub masses: Vec<f64>,
+    /// The sum of the masses, and of each mass times its height.
     pub total: f64,
-    /// The sum of `weight * ((target - origin) * scale)²`.
     pub squares: f64,
     pub mean: f64,
     pub variance: f64,
@@ -50,14 +44,22 @@ pub(crate) struct GridTargets {
     /// A power of two, the same for all outputs.
     pub scale: f64,
     pub is_pure: bool,
+    /// Whether heights are measured from the least target, or else from zero.
+    from_minimum: bool,
 }
 
 impl GridTargets {
     #[inline(always)]
-    pub fn load(&mut self, rows: &Rows, from_minimum: bool) -> Result<()> {
-        if self.outputs.is_empty() {
-            self.outputs.resize_with(rows.outputs(), Output::default);
+    fn prepare(&mut self, rows: &Rows, from_minimum: bool) {
+        if self.outputs.len() != rows.outputs {
+            self.outputs.resize_with(rows.outputs, Output::default);
         }
+        self.from_minimum = from_minimum;
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, rows: &Rows, from_minimum: bool) -> Result<()> {
+        self.prepare(rows, from_minimum);
         if rows.len == 1 {
             (self.weight, self.is_pure) = (rows.weight(0), true);
             self.outputs
@@ -66,18 +68,54 @@ impl GridTargets {
                 .for_each(|(index, output)| output.mean = rows.numbers(index)[0]);
             return Ok(());
         }
-        self.outputs.iter_mut().try_for_each(|output| lengthen(&mut output.masses, room(rows.len)))?;
         match rows.len {
-            ..=LANES => vectorized!(rows.level, load::<true>(self, rows, from_minimum)),
-            _ => vectorized!(rows.level, load::<false>(self, rows, from_minimum)),
+            ..=LANES => vectorized!(rows.isa, load::<true>(self, rows)),
+            _ => vectorized!(rows.isa, load::<false>(self, rows)),
         }
         Ok(())
     }
+
+    /// The heights and the masses of the vector of rows from `first` on; zero where `live` does not hold.
+    #[inline(always)]
+    pub fn masses<S: Simd>(
+        &self,
+        simd: S,
+        rows: &Rows,
+        output: usize,
+        first: usize,
+        live: Mask<S>,
+    ) -> [Doubles<S>; 2] {
+        let (targets, weights) =
+            (doubles(simd, &rows.numbers(output)[first..]), rows.weights(simd, first, live));
+        let heights = select_doubles(live, targets - self.outputs[output].origin, 0.0) * self.scale;
+        // Rounding before the product keeps equal targets equal under different counts.
+        let masses = if rows.counts.is_some() { round(heights) * weights } else { round(heights * weights) };
+        // Measured from zero, it matters whether a side has any mass, so no positive target may round to none.
+        [
+            heights,
+            if self.from_minimum { masses } else { heights.simd_gt(0.0).select(masses.max(1.0), masses) },
+        ]
+    }
+
+    /// [`Self::masses`] for one row.
+    #[inline(always)]
+    pub fn mass(&self, rows: &Rows, output: usize, row: usize) -> f64 {
+        let (height, weight) =
+            ((rows.numbers(output)[row] - self.outputs[output].origin) * self.scale, rows.weight(row));
+        let mass =
+            if rows.counts.is_some() { round_one(height) * weight } else { round_one(height * weight) };
+        if !self.from_minimum && height > 0.0 { mass.max(1.0) } else { mass }
+    }
+}
+
+#[simd]
+fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows) {
+    measure::<S, TINY>(simd, node, rows);
 }
 
 /// `TINY` nodes are one vector, which the compiler then knows.
-#[simd]
-fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows, from_minimum: bool) {
+#[inline(always)]
+fn measure<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows) {
     let covered = if TINY { LANES } else { rows.len };
     node.weight = rows.weigh(
         simd,
@@ -87,7 +125,7 @@ fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows,
     );
     node.is_pure = true;
     let mut reach = 0.0_f64;
-    for (index, output) in node.outputs.iter_mut().enumerate() {
+    for (index, output) in node.outputs[..rows.outputs].iter_mut().enumerate() {
         let targets = rows.numbers(index);
         let (mut low, mut high) = (Doubles::splat(simd, targets[0]), Doubles::splat(simd, targets[0]));
         for (vector, values) in vectors(targets, covered).iter().enumerate() {
@@ -100,7 +138,7 @@ fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows,
         }
         // Adding zero turns -0 into 0, which instruction sets order differently.
         (output.low, output.high) = (low.reduce_min() + 0.0, high.reduce_max() + 0.0);
-        (output.origin, output.mean) = (if from_minimum { output.low } else { 0.0 }, output.low);
+        (output.origin, output.mean) = (if node.from_minimum { output.low } else { 0.0 }, output.low);
         node.is_pure &= output.low == output.high;
         reach = reach.max(output.high - output.origin);
     }
@@ -108,28 +146,16 @@ fn load<S: Simd, const TINY: bool>(simd: S, node: &mut GridTargets, rows: &Rows,
         return;
     }
     node.scale = normalizer(reach.max(1e-250)) * (normalizer(node.weight) * GRID);
-    let rounding_matters = node.outputs.len() > 1 || rows.counts.is_none();
+    let rounding_matters = rows.outputs > 1 || rows.counts.is_none();
     let unit = (node.weight * node.scale).recip();
-    for (index, output) in node.outputs.iter_mut().enumerate() {
+    for index in 0..rows.outputs {
         let (mut total, mut squares) = (Doubles::splat(simd, 0.0), Doubles::splat(simd, 0.0));
-        let targets = vectors(rows.numbers(index), covered);
-        for (vector, (targets, masses)) in
-            targets.iter().zip(vectors_mut(&mut output.masses, covered)).enumerate()
-        {
-            let live = first_lanes(simd, rows.len - vector * LANES);
-            let weights = rows.weights(simd, vector * LANES, live);
-            let heights = select_doubles(live, doubles(simd, targets) - output.origin, 0.0) * node.scale;
-            // Rounding before the product keeps equal targets equal under different counts.
-            let mut rounded =
-                if rows.counts.is_some() { round(heights) * weights } else { round(heights * weights) };
-            if !from_minimum {
-                // Whether a side sums to zero matters then, so no positive target may round to it.
-                rounded = heights.simd_gt(0.0).select(rounded.max(1.0), rounded);
-            }
-            total += rounded;
-            squares += rounded * heights;
-            rounded.store_array(masses);
+        for first in (0..covered).step_by(LANES) {
+            let [heights, masses] =
+                node.masses(simd, rows, index, first, first_lanes(simd, rows.len - first));
+            (total, squares) = (total + masses, squares + masses * heights);
         }
+        let output = &mut node.outputs[index];
         (output.total, output.squares) = (ordered_sum(total), ordered_sum(squares));
         let (total, squares) = if rounding_matters {
             moments(simd, rows, index, output.origin, node.scale)
@@ -166,7 +192,15 @@ pub(crate) struct TargetSums<D> {
     deviance: PhantomData<D>,
 }
 
-impl<D> TargetSums<D> {
+impl<D: Deviance> TargetSums<D> {
+    /// [`Criterion::load`] within a kernel, for one output that is not pure. Returns the impurity.
+    #[inline(always)]
+    pub fn load_mixed<S: Simd, const TINY: bool>(&mut self, simd: S, rows: &Rows) -> f64 {
+        self.node.prepare(rows, D::SHIFTS);
+        measure::<S, TINY>(simd, &mut self.node, rows);
+        D::impurity(&self.node, rows, 0)
+    }
+
     #[inline]
     fn weights(&self) -> [f64; 2] {
         [self.left_weight, self.node.weight - self.left_weight]
@@ -180,14 +214,12 @@ impl<D> TargetSums<D> {
 }
 
 impl<D: Deviance> Criterion for TargetSums<D> {
-    const REFUSES_CUTS: bool = D::REFUSES_CUTS;
-
     #[inline(always)]
     fn load(&mut self, rows: &Rows) -> Result<()> {
         self.node.load(rows, D::SHIFTS)?;
         self.impurity = 0.0;
         if !self.node.is_pure {
-            let outputs = rows.outputs();
+            let outputs = rows.outputs;
             self.left.resize(outputs, 0.0);
             self.impurity = (0..outputs).map(|output| D::impurity(&self.node, rows, output)).sum();
             if outputs > 1 {
@@ -221,22 +253,20 @@ impl<D: Deviance> Criterion for TargetSums<D> {
     }
 
     #[inline(always)]
-    fn sketch(&self, rows: &Rows, sketch: &mut Sketch) -> Result<bool> {
-        D::sketch(&self.node, rows, sketch)
+    fn summary(&self) -> Option<Summary<'_>> {
+        Some(Summary::Numbers(D::GAIN?, &self.node))
     }
 
     #[inline]
     fn reset(&mut self, take_all: bool) {
         self.left_weight = self.node.weight * f64::from(take_all);
-        self.left
-            .iter_mut()
-            .zip(&self.node.outputs)
-            .for_each(|(left, output)| *left = output.total * f64::from(take_all));
+        self.left.clear();
+        self.left.extend(self.node.outputs.iter().map(|output| output.total * f64::from(take_all)));
     }
 
     #[inline]
     fn take_up_to(&mut self, rows: &Rows, ranks: &[i32], cut: i32) {
-        self.left_weight = vectorized!(rows.level, sum_up_to(&self.node, rows, ranks, cut, &mut self.left));
+        self.left_weight = vectorized!(rows.isa, sum_up_to(&self.node, rows, ranks, cut, &mut self.left));
     }
 
     #[inline]
@@ -244,8 +274,8 @@ impl<D: Deviance> Criterion for TargetSums<D> {
         self.left_weight += sign * rows.weight(row);
         self.left
             .iter_mut()
-            .zip(&self.node.outputs)
-            .for_each(|(left, output)| *left += sign * output.masses[row]);
+            .enumerate()
+            .for_each(|(output, left)| *left += sign * self.node.mass(rows, output, row));
     }
 
     fn left_weight(&self) -> f64 {
@@ -284,10 +314,11 @@ fn sum_up_to<S: Simd>(
     cut: i32,
     sums: &mut [f64],
 ) -> f64 {
-    for (output, sum) in node.outputs.iter().zip(sums) {
+    for (output, sum) in sums.iter_mut().enumerate() {
         let mut total = Doubles::splat(simd, 0.0);
-        for (ranks, masses) in vectors(ranks, rows.len).iter().zip(vectors(&output.masses, rows.len)) {
-            total += select_doubles(ints(simd, ranks).simd_le(cut), doubles(simd, masses), 0.0);
+        for (ranks, first) in vectors(ranks, rows.len).iter().zip((0..).step_by(LANES)) {
+            let is_left = ints(simd, ranks).simd_le(cut) & first_lanes(simd, rows.len - first);
+            total += node.masses(simd, rows, output, first, is_left)[1];
         }
         *sum = ordered_sum(total);
     }

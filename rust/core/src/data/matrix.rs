@@ -89,13 +89,13 @@ impl Compressed<'_> {
     }
 
     /// Where the entries of one row (CSR) or column (CSC) are.
-    pub(crate) fn span(&self, line: usize) -> Result<Range<usize>> {
+    pub(crate) fn span(&self, slice: usize) -> Result<Range<usize>> {
         let stored = self.data.len().min(self.indices.len());
-        match self.indptr.get(line..line + 2) {
+        match self.indptr.get(slice..slice + 2) {
             Some(&[start, end]) if 0 <= start && start <= end && end as usize <= stored => {
                 Ok(start as usize..end as usize)
             }
-            _ => Err(Error::Invalid(format!("the sparse matrix X has a damaged indptr at {line}"))),
+            _ => Err(Error::Invalid(format!("the sparse matrix X has a damaged indptr at {slice}"))),
         }
     }
 

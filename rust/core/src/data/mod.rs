@@ -4,19 +4,19 @@
 //! and fold works on *ranks*: 0 for the least value, 1 for the next, and the highest for missing.
 
 mod dense;
+mod distinct;
 mod matrix;
 mod partition;
 mod rank;
 mod sample;
-mod scale;
 mod sparse;
 
-pub(crate) use dense::{DenseRanks, RankRows, Route};
+pub(crate) use dense::{DenseRanks, SmallRoute, Variation};
+pub(crate) use distinct::{Distinct, Threshold};
 pub use matrix::{Compressed, Matrix};
 pub(crate) use matrix::{Element, with_dense};
 pub use sample::Targets;
 pub(crate) use sample::{GRID, Rows, Sample};
-pub(crate) use scale::{Scale, Threshold};
 pub(crate) use sparse::SparseRanks;
 
 use crate::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS, Result, Runner, ensure};
@@ -30,7 +30,9 @@ pub(crate) enum Ranks {
 pub struct Table {
     rows: usize,
     pub(crate) ranks: Ranks,
-    pub(crate) scales: Vec<Scale>,
+    /// For each column.
+    pub(crate) distinct: Vec<Distinct>,
+    pub(crate) has_missing: bool,
     pub(crate) categorical: Vec<usize>,
 }
 
@@ -43,10 +45,10 @@ impl Table {
             (1..=MAX_COLUMNS).contains(&columns),
             "X has {columns} columns; it needs between 1 and {MAX_COLUMNS}"
         );
-        let (ranks, scales) = with_dense!(
+        let (ranks, distinct) = with_dense!(
             matrix,
-            view => DenseRanks::new(view, runner).map(|(ranks, scales)| (Ranks::Dense(ranks), scales)),
-            sparse => SparseRanks::new(sparse, runner).map(|(ranks, scales)| (Ranks::Sparse(ranks), scales))
+            view => DenseRanks::new(view, runner).map(|(ranks, distinct)| (Ranks::Dense(ranks), distinct)),
+            sparse => SparseRanks::new(sparse, runner).map(|(ranks, distinct)| (Ranks::Sparse(ranks), distinct))
         )?;
         for &column in categorical {
             ensure!(
@@ -54,7 +56,7 @@ impl Table {
                 "column {column} cannot be categorical"
             );
             let is_level = |value: &&f32| value.fract() == 0.0 && (0.0..MAX_LEVELS as f32).contains(value);
-            let stray = scales[column].values().iter().find(|value| !is_level(value));
+            let stray = distinct[column].values().iter().find(|value| !is_level(value));
             ensure!(
                 stray.is_none(),
                 "categorical column {column} holds {stray:?}, not a whole number below {MAX_LEVELS}"
@@ -63,7 +65,13 @@ impl Table {
         let mut categorical = categorical.to_vec();
         categorical.sort_unstable();
         categorical.dedup();
-        Ok(Self { rows, ranks, scales, categorical })
+        Ok(Self {
+            rows,
+            ranks,
+            has_missing: distinct.iter().any(|distinct| distinct.has_missing),
+            distinct,
+            categorical,
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -71,6 +79,6 @@ impl Table {
     }
 
     pub fn columns(&self) -> usize {
-        self.scales.len()
+        self.distinct.len()
     }
 }

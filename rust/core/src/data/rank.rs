@@ -1,6 +1,6 @@
 //! Ranks one column: by hashing when it has few distinct values, else by a radix sort.
 
-use super::{Element, Scale};
+use super::{Distinct, Element};
 use crate::error::{Result, collected, lengthen};
 use crate::sort::{Keyed, Sorter};
 
@@ -20,19 +20,21 @@ pub(super) struct Ranker {
 
 impl Ranker {
     /// The rank of each value, and the way back.
-    pub fn rank<T: Element>(&mut self, values: &[T]) -> Result<(&[u32], Scale)> {
+    pub fn rank<T: Element>(&mut self, values: &[T]) -> Result<(&[u32], Distinct)> {
         lengthen(&mut self.ranks, values.len())?;
-        let scale = if self.number_distinct(values) {
+        let mut distinct = if self.number_distinct(values) {
             self.distinct_ranks.resize(self.distinct.len(), 0);
-            let scale = self.by_sort.rank(&self.distinct, &mut self.distinct_ranks)?;
+            let distinct = self.by_sort.rank(&self.distinct, &mut self.distinct_ranks)?;
             self.ranks[..values.len()]
                 .iter_mut()
                 .for_each(|rank| *rank = self.distinct_ranks[*rank as usize]);
-            scale
+            distinct
         } else {
             self.by_sort.rank(values, &mut self.ranks)?
         };
-        Ok((&self.ranks[..values.len()], scale))
+        let ranks = &self.ranks[..values.len()];
+        distinct.common = common_rank(ranks, distinct.missing_rank() as u32);
+        Ok((ranks, distinct))
     }
 
     /// Numbers the values by first appearance, unless there are too many different ones.
@@ -72,7 +74,7 @@ struct SortRanker {
 
 impl SortRanker {
     /// Sorts by the value rounded to `f32`, then orders in full precision the few that rounding merged.
-    fn rank<T: Element>(&mut self, values: &[T], ranks: &mut [u32]) -> Result<Scale> {
+    fn rank<T: Element>(&mut self, values: &[T], ranks: &mut [u32]) -> Result<Distinct> {
         lengthen(&mut self.entries, values.len())?;
         lengthen(&mut self.rounded, values.len())?;
         let entries = &mut self.entries[..values.len()];
@@ -106,8 +108,20 @@ impl SortRanker {
             }
         }
         missing.iter().for_each(|entry| ranks[entry.row()] = count as u32);
-        Ok(Scale { rounded: collected(self.rounded[..count].iter().copied())?, fine })
+        let rounded = collected(self.rounded[..count].iter().copied())?;
+        Ok(Distinct { rounded, fine, has_missing: !missing.is_empty(), common: None })
     }
+}
+
+/// The commonest rank of a few evenly spaced rows, if it is common at all.
+fn common_rank(ranks: &[u32], missing: u32) -> Option<i32> {
+    const SEEN: usize = 32;
+    let seen: [u32; SEEN] = std::array::from_fn(|index| ranks[index * ranks.len() / SEEN]);
+    let counted = seen
+        .iter()
+        .filter(|&&rank| rank != missing)
+        .map(|rank| (seen.iter().fold(0, |count, other| count + u32::from(other == rank)), *rank as i32));
+    counted.max().filter(|&(count, _)| count > 2).map(|(_, rank)| rank)
 }
 
 /// Bits that sort as the numbers do, with both zeros equal and NaN last.

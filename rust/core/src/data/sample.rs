@@ -5,10 +5,11 @@
 use std::ops::Range;
 
 use super::partition::Partition;
+use crate::aligned::Aligned;
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
-/// Whole weights below these limits are counted in `i32`, and convert to floats exactly.
+/// Whole weights up to these limits are counted in `i32`, and convert to floats exactly.
 const MAX_COUNT: f64 = (1 << 24) as f64;
 const MAX_TOTAL_COUNT: f64 = (1 << 30) as f64;
 /// Sums of whole numbers up to this are exact in `f64`, with a bit to spare for rounding up.
@@ -23,6 +24,7 @@ pub enum Targets<'a> {
     Numbers(&'a [f64], usize),
 }
 
+/// It is filled by [`Self::list`], then maybe [`Self::weigh`], then [`Self::add_targets`].
 #[derive(Default)]
 pub(crate) struct Sample {
     pub len: usize,
@@ -32,20 +34,21 @@ pub(crate) struct Sample {
     counts: Vec<i32>,
     fractions: Vec<f64>,
     whole: bool,
-    /// For each output, the index of each row's class within a value.
-    classes: Vec<Vec<i32>>,
-    numbers: Vec<Vec<f64>>,
+    /// Output after output, `stride` apart: the index of each row's class within a value, or its number.
+    classes: Vec<i32>,
+    numbers: Vec<f64>,
+    outputs: usize,
+    stride: usize,
+    has_classes: bool,
     grid: Vec<f64>,
-    spare_ints: [Vec<i32>; 3],
-    spare_doubles: Vec<f64>,
 }
 
-/// The rows of one node. Its slices run on past `len` by at least a vector, into other rows.
+/// The rows of one node. Its slices run on past `len` by at least a wide vector, into other rows.
 ///
 /// Weights are whole numbers here, so that their sums are exact in any order: fractional ones are scaled
 /// to fill 51 bits and rounded.
 pub(crate) struct Rows<'a> {
-    pub level: Level,
+    pub isa: Isa,
     pub len: usize,
     pub ids: &'a [i32],
     /// The weights as drawn, if they were whole.
@@ -53,102 +56,161 @@ pub(crate) struct Rows<'a> {
     grid: &'a [f64],
     /// What the weights were multiplied by, in two steps since the product may overflow.
     scale: [f64; 2],
-    sample: &'a Sample,
-    start: usize,
+    classes: &'a [i32],
+    numbers: &'a [f64],
+    pub outputs: usize,
+    stride: usize,
 }
 
 impl Sample {
-    /// Takes the given rows of the targets, with their positive weights. `table_rows` maps them to the
-    /// table, and numbers are multiplied by `target_scale`.
-    pub fn fill(
+    /// Has `write` list up to `most` rows of the targets and their counts, and say how many they are.
+    pub fn list(
         &mut self,
-        rows: &[u32],
-        weights: &[f64],
-        table_rows: Option<&[u32]>,
+        most: usize,
+        write: impl FnOnce(&mut [i32], &mut [i32]) -> Result<usize>,
+    ) -> Result<()> {
+        lengthen(&mut self.ids, wide::room(most))?;
+        lengthen(&mut self.counts, wide::room(most))?;
+        (self.len, self.whole) = (write(&mut self.ids, &mut self.counts)?, true);
+        Ok(())
+    }
+
+    /// Each listed row, and its count.
+    pub fn listed(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
+        self.ids[..self.len]
+            .iter()
+            .zip(&self.counts)
+            .map(|(&id, &count)| (id as usize, f64::from(count as u32)))
+    }
+
+    /// Whether counts that add up to this need no [`Self::weigh`].
+    pub fn can_count(total: usize) -> bool {
+        total as f64 <= MAX_COUNT
+    }
+
+    /// Replaces each count by `weight(row, count)`, and drops the rows that then weigh nothing.
+    pub fn weigh(&mut self, weight: impl Fn(usize, f64) -> Result<f64>) -> Result<()> {
+        lengthen(&mut self.fractions, wide::room(self.len))?;
+        let mut kept = 0;
+        for index in 0..self.len {
+            let (id, count) = (self.ids[index], self.counts[index] as u32);
+            (self.ids[kept], self.fractions[kept]) = (id, weight(id as usize, count.into())?);
+            kept += usize::from(self.fractions[kept] > 0.0);
+        }
+        self.len = kept;
+        self.whole = vectorized!(isa(), count_whole(&self.fractions[..kept], &mut self.counts));
+        lengthen(&mut self.grid, if self.whole { 0 } else { wide::room(kept) })
+    }
+
+    /// Numbers are multiplied by `target_scale`. `table_rows` maps the rows of the targets to the table's.
+    pub fn add_targets(
+        &mut self,
         targets: Targets,
         target_scale: f64,
+        table_rows: Option<&[u32]>,
     ) -> Result<()> {
-        fn fill<T: Clone + Default>(
-            column: &mut Vec<T>,
-            values: impl ExactSizeIterator<Item = T>,
-        ) -> Result<()> {
-            lengthen(column, room(values.len()))?;
-            column.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
-            Ok(())
-        }
-        self.len = rows.len();
-        let rows = rows.iter().map(|&row| row as usize);
-        fill(
-            &mut self.ids,
-            rows.clone().map(|row| table_rows.map_or(row as u32, |table| table[row]) as i32),
-        )?;
-        self.spare_ints.iter_mut().try_for_each(|spare| lengthen(spare, room(self.len)))?;
-        lengthen(&mut self.counts, room(self.len))?;
-        self.whole = vectorized!(level(), count_whole(weights, &mut self.counts));
-        if !self.whole {
-            fill(&mut self.fractions, weights.iter().copied())?;
-            lengthen(&mut self.grid, room(self.len))?;
-        }
+        // An odd number of vectors apart, so that many outputs do not crowd one part of the cache.
+        self.stride = wide::room(self.len) | wide::LANES;
+        let ids = &mut self.ids[..self.len];
         match targets {
             Targets::Classes(classes, sizes) => {
-                self.numbers.clear();
-                self.classes.resize(sizes.len(), Vec::new());
+                (self.outputs, self.has_classes) = (sizes.len(), true);
+                lengthen(&mut self.classes, sizes.len() * self.stride)?;
                 let mut first = 0;
-                for (output, column) in self.classes.iter_mut().enumerate() {
-                    fill(column, rows.clone().map(|row| first + classes[row * sizes.len() + output]))?;
+                for (output, column) in self.classes.chunks_mut(self.stride).take(sizes.len()).enumerate() {
+                    let class = |id: i32| first + classes[id as usize * sizes.len() + output];
+                    column.iter_mut().zip(&*ids).for_each(|(slot, &id)| *slot = class(id));
                     first += sizes[output] as i32;
                 }
             }
             Targets::Numbers(numbers, outputs) => {
-                self.classes.clear();
-                self.numbers.resize(outputs, Vec::new());
-                for (output, column) in self.numbers.iter_mut().enumerate() {
-                    fill(column, rows.clone().map(|row| numbers[row * outputs + output] * target_scale))?;
+                (self.outputs, self.has_classes) = (outputs, false);
+                lengthen(&mut self.numbers, outputs * self.stride)?;
+                for (output, column) in self.numbers.chunks_mut(self.stride).take(outputs).enumerate() {
+                    let number = |id: i32| numbers[id as usize * outputs + output] * target_scale;
+                    column.iter_mut().zip(&*ids).for_each(|(slot, &id)| *slot = number(id));
                 }
             }
         }
-        if !self.whole || !self.numbers.is_empty() {
-            lengthen(&mut self.spare_doubles, room(self.len))?;
+        if let Some(table_rows) = table_rows {
+            ids.iter_mut().for_each(|id| *id = table_rows[*id as usize] as i32);
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub fn rows(&mut self, level: Level, node: Range<usize>) -> Rows<'_> {
+    pub fn rows(&mut self, isa: Isa, node: Range<usize>) -> Rows<'_> {
         let (start, len) = (node.start, node.len());
         let scale = if self.whole {
             [1.0; 2]
         } else {
-            vectorized!(level, put_on_grid(&self.fractions[start..], len, &mut self.grid))
+            vectorized!(isa, put_on_grid(&self.fractions[start..], len, &mut self.grid))
         };
-        let counts = self.whole.then(|| &self.counts[start..]);
-        Rows { level, len, ids: &self.ids[start..], counts, grid: &self.grid, scale, sample: self, start }
+        let (classes, numbers) = if self.has_classes {
+            (&self.classes[start..], &[][..])
+        } else {
+            (&[][..], &self.numbers[start..])
+        };
+        let (ids, counts) = (&self.ids[start..], self.whole.then(|| &self.counts[start..]));
+        Rows {
+            isa,
+            len,
+            ids,
+            counts,
+            grid: &self.grid,
+            scale,
+            classes,
+            numbers,
+            outputs: self.outputs,
+            stride: self.stride,
+        }
     }
 
     /// Moves the rows whose rank is at most `cut` to the front of the node, and returns how many they are.
     #[inline]
-    pub fn partition(&mut self, level: Level, node: Range<usize>, ranks: &[i32], cut: i32) -> usize {
-        vectorized!(level, partition(self, node, ranks, cut))
+    pub fn partition(
+        &mut self,
+        isa: Isa,
+        node: Range<usize>,
+        (ranks, cut): (&[i32], i32),
+        spare: &mut Aligned<u64>,
+    ) -> Result<usize> {
+        spare.lengthen(((node.len() + wide::LANES) * (2 + usize::from(self.has_classes))).div_ceil(2))?;
+        Ok(vectorized!(isa, partition(self, node, ranks, cut, spare)))
     }
 }
 
 impl<'a> Rows<'a> {
-    pub fn outputs(&self) -> usize {
-        self.sample.classes.len() + self.sample.numbers.len()
+    /// Rows of one output of numbers that are not in a sample. The slices have room for whole vectors.
+    #[inline(always)]
+    pub fn of_numbers(isa: Isa, len: usize, counts: &'a [i32], numbers: &'a [f64]) -> Self {
+        let counts = Some(counts);
+        Self {
+            isa,
+            len,
+            ids: &[],
+            counts,
+            grid: &[],
+            scale: [1.0; 2],
+            classes: &[],
+            numbers,
+            outputs: 1,
+            stride: 0,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn classes(&self, output: usize) -> &'a [i32] {
-        &self.sample.classes[output][self.start..]
+        &self.classes[output * self.stride..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn numbers(&self, output: usize) -> &'a [f64] {
-        &self.sample.numbers[output][self.start..]
+        &self.numbers[output * self.stride..]
     }
 
     pub fn has_classes(&self) -> bool {
-        !self.sample.classes.is_empty()
+        !self.classes.is_empty()
     }
 
     #[inline(always)]
@@ -229,24 +291,29 @@ fn put_on_grid<S: Simd>(simd: S, weights: &[f64], len: usize, grid: &mut [f64]) 
 }
 
 #[simd]
-fn partition<S: Simd>(simd: S, sample: &mut Sample, node: Range<usize>, ranks: &[i32], cut: i32) -> usize {
-    let Sample { ids, counts, fractions, whole, classes, numbers, spare_ints, spare_doubles, .. } = sample;
+fn partition<S: Simd>(
+    simd: S,
+    sample: &mut Sample,
+    node: Range<usize>,
+    ranks: &[i32],
+    cut: i32,
+    spare: &mut [u64],
+) -> usize {
+    let Sample { ids, counts, fractions, classes, numbers, outputs, stride, .. } = sample;
     // The casts tell the compiler that no sum of these overflows.
     let partition =
         Partition { simd, start: node.start as u32 as usize, len: node.len() as u32 as usize, ranks, cut };
-    let [spare_ids, spare_counts, spare_classes] = spare_ints;
-    for column in numbers {
-        partition.apply([partition.view(column, spare_doubles)]);
+    if !sample.whole {
+        partition.apply([fractions], spare);
     }
-    if !*whole {
-        partition.apply([partition.view(fractions, spare_doubles)]);
+    if !sample.has_classes {
+        for output in 0..*outputs {
+            partition.apply([&mut numbers[output * *stride..]], spare);
+        }
+        return partition.apply([ids, counts], spare);
     }
-    let (ids, counts) = (partition.view(ids, spare_ids), partition.view(counts, spare_counts));
-    if let [classes] = &mut classes[..] {
-        return partition.apply([ids, counts, partition.view(classes, spare_classes)]);
+    for output in 1..*outputs {
+        partition.apply([&mut classes[output * *stride..]], spare);
     }
-    for column in classes {
-        partition.apply([partition.view(column, spare_classes)]);
-    }
-    partition.apply([ids, counts])
+    partition.apply([ids, counts, classes], spare)
 }

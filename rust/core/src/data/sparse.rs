@@ -1,7 +1,7 @@
 //! The ranks of a sparse matrix: only its stored entries, and for each column the rank of zero.
 
 use super::rank::Ranker;
-use super::{Compressed, Scale};
+use super::{Compressed, Distinct};
 use crate::ensure;
 use crate::error::{Result, collected, filled, with_room};
 use crate::run::Runner;
@@ -21,7 +21,7 @@ pub(crate) struct SparseRanks {
 }
 
 impl SparseRanks {
-    pub fn new(matrix: &Compressed, runner: &Runner) -> Result<(Self, Vec<Scale>)> {
+    pub fn new(matrix: &Compressed, runner: &Runner) -> Result<(Self, Vec<Distinct>)> {
         let (rows, count) = matrix.shape;
         let work = matrix.data.len() * 20 + count * 200;
         let ranked = runner.map(count, work, |(ranker, values): &mut (Ranker, Vec<f64>), column, _| {
@@ -29,7 +29,7 @@ impl SparseRanks {
             values.clear();
             values.try_reserve(span.len() + 1)?;
             values.extend(matrix.data[span.clone()].iter().chain(&[0.0]));
-            let (ranks, scale) = ranker.rank(values)?;
+            let (ranks, mut distinct) = ranker.rank(values)?;
             let (mut entries, zero) = (with_room(span.len())?, ranks[span.len()]);
             for (entry, &rank) in span.zip(ranks).filter(|&(_, &rank)| rank != zero) {
                 entries.push(Keyed::new(rank, matrix.index(entry, rows)?));
@@ -39,12 +39,13 @@ impl SparseRanks {
                 entries.is_sorted_by(|a, b| a.row() < b.row()),
                 "column {column} of the sparse matrix X has duplicate entries"
             );
-            Ok((SparseColumn { entries, zero: zero as i32 }, scale))
+            distinct.common = Some(zero as i32);
+            Ok((SparseColumn { entries, zero: zero as i32 }, distinct))
         })?;
-        let (mut columns, mut scales) = (with_room(count)?, with_room(count)?);
-        for (column, scale) in ranked {
+        let (mut columns, mut distinct) = (with_room(count)?, with_room(count)?);
+        for (column, values) in ranked {
             columns.push(column);
-            scales.push(scale);
+            distinct.push(values);
         }
 
         let mut starts = filled(0, rows + 1)?;
@@ -57,7 +58,7 @@ impl SparseRanks {
                 ends[entry.row()] += 1;
             }
         }
-        Ok((Self { columns, starts, features }, scales))
+        Ok((Self { columns, starts, features }, distinct))
     }
 
     /// The features that are not zero in a row.

@@ -57,15 +57,15 @@ fn sum_dense<T: Element>(
         view.swap_axes(0, 1);
         steps.reverse();
     }
-    let lines = (JOB_CELLS / view.ncols().max(1)).max(1);
+    let slices = (JOB_CELLS / view.ncols().max(1)).max(1);
     let total = AtomicU64::new(0);
     runner.for_each(
-        view.axis_chunks_iter(Axis(0), lines).enumerate(),
+        view.axis_chunks_iter(Axis(0), slices).enumerate(),
         view.len(),
         |(): &mut (), (job, block), _| {
             let mut sum = 0u64;
-            for (line, values) in (job * lines..).zip(block.rows()) {
-                let start = steps[0].wrapping_mul(line as u64);
+            for (slice, values) in (job * slices..).zip(block.rows()) {
+                let start = steps[0].wrapping_mul(slice as u64);
                 (sum, _) = values.iter().fold((sum, start), |(sum, place), &value| {
                     (sum.wrapping_add(hash(place, bits(value))), place.wrapping_add(steps[1]))
                 });
@@ -78,20 +78,21 @@ fn sum_dense<T: Element>(
 }
 
 fn sum_sparse(matrix: &Compressed, by_column: bool, runner: &Runner) -> Result<u64> {
-    const JOB_LINES: usize = 1024;
-    let (lines, [along, across]) =
+    const JOB_SLICES: usize = 1024;
+    let (slices, [along, across]) =
         if by_column { (matrix.shape.1, [STEPS[1], STEPS[0]]) } else { (matrix.shape.0, STEPS) };
-    let sums = runner.map(lines.div_ceil(JOB_LINES), lines + matrix.data.len(), |(): &mut (), job, _| {
-        let mut sum = 0u64;
-        for line in job * JOB_LINES..lines.min((job + 1) * JOB_LINES) {
-            for entry in matrix.span(line)? {
-                let place = along
-                    .wrapping_mul(line as u64)
-                    .wrapping_add(across.wrapping_mul(matrix.indices[entry] as u64));
-                sum = sum.wrapping_add(hash(place, feature_bits(matrix.data[entry] as f32)));
+    let sums =
+        runner.map(slices.div_ceil(JOB_SLICES), slices + matrix.data.len(), |(): &mut (), job, _| {
+            let mut sum = 0u64;
+            for slice in job * JOB_SLICES..slices.min((job + 1) * JOB_SLICES) {
+                for entry in matrix.span(slice)? {
+                    let place = along
+                        .wrapping_mul(slice as u64)
+                        .wrapping_add(across.wrapping_mul(matrix.indices[entry] as u64));
+                    sum = sum.wrapping_add(hash(place, feature_bits(matrix.data[entry] as f32)));
+                }
             }
-        }
-        Ok(sum)
-    })?;
+            Ok(sum)
+        })?;
     Ok(sums.into_iter().fold(0, u64::wrapping_add))
 }

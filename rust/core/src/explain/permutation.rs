@@ -7,7 +7,7 @@ use crate::error::{Result, collected, filled, lengthen, with_room};
 use crate::predict::for_each_winner;
 use crate::predict::{Block, Detours};
 use crate::random::NumpyRandom;
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::simd::normalizer;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
@@ -112,8 +112,8 @@ pub fn permutation_importance(
     let (bags, truth) = (shuffles.bagging.bags()?, Truth::new(targets, weights, !shape.classes.is_empty())?);
 
     let work = (trees.len() * rows).saturating_mul(shuffles.repeats.saturating_mul(100));
-    let falls = runner.map(trees.len(), work, |scratch: &mut Scratch, index, pulse| {
-        let (left_out, mut ring, mut len) = (bags.out_of_bag(index, pulse)?, filled(0, rows + 1)?, 0);
+    let falls = runner.map(trees.len(), work, |scratch: &mut Scratch, index, progress| {
+        let (left_out, mut ring, mut len) = (bags.out_of_bag(index, progress)?, filled(0, rows + 1)?, 0);
         for row in 0..rows {
             ring[len] = row as u32;
             len += usize::from(left_out.contains(row));
@@ -134,7 +134,7 @@ pub fn permutation_importance(
                 &ring[..=len],
                 (&truth, &answers),
                 &mut falls,
-                pulse,
+                progress,
             )?;
         }
         for (order, column) in orders.iter().zip(shape.features..) {
@@ -165,7 +165,7 @@ impl Scratch {
         ring: &[u32],
         (truth, answers): (&Truth, &[f64]),
         falls: &mut [f64],
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<()> {
         let block_rows = (BLOCK_CELLS / falls.len()).clamp(1, Detours::MAX_ROWS);
         lengthen(&mut self.losses, block_rows)?;
@@ -181,7 +181,7 @@ impl Scratch {
                 falls[detour.column as usize] +=
                     truth.loss(rows[place], answers, detour.leaf) - self.losses[place];
             }
-            pulse.tick(rows.len() * 8 * tree.depth())?;
+            progress.tick(rows.len() * 8 * tree.depth())?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::error::{Result, collected, filled, with_room};
 use crate::random::NumpyRandom;
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::{MAX_ROWS, ensure};
 
 const BATCH: usize = 1024;
@@ -132,7 +132,7 @@ impl Bags<'_> {
     }
 
     /// Hands a tree's rows to `take`, batch by batch, in the order drawn.
-    pub fn draw(&self, tree: usize, pulse: &Pulse, mut take: impl FnMut(&[u32])) -> Result<()> {
+    pub fn draw(&self, tree: usize, progress: &Progress, mut take: impl FnMut(&[u32])) -> Result<()> {
         let (rows, size) = (self.bagging.rows as u32, self.size(tree));
         let random = || NumpyRandom::new(self.bagging.seeds[tree]);
         let mut in_batches = |fill: &mut dyn FnMut(usize, &mut [u32])| {
@@ -141,7 +141,7 @@ impl Bags<'_> {
                 let batch = &mut batch[..BATCH.min(size - first)];
                 fill(first, batch);
                 take(batch);
-                pulse.tick(4 * batch.len())
+                progress.tick(4 * batch.len())
             })
         };
         match &self.bagging.draw {
@@ -183,20 +183,20 @@ impl Bags<'_> {
     }
 
     /// A tree's rows in the order drawn.
-    pub fn rows(&self, tree: usize, pulse: &Pulse) -> Result<Vec<u32>> {
+    pub fn rows(&self, tree: usize, progress: &Progress) -> Result<Vec<u32>> {
         let mut rows = with_room(self.size(tree))?;
-        self.draw(tree, pulse, |batch| rows.extend_from_slice(batch))?;
+        self.draw(tree, progress, |batch| rows.extend_from_slice(batch))?;
         Ok(rows)
     }
 
-    pub fn out_of_bag(&self, tree: usize, pulse: &Pulse) -> Result<RowSet> {
+    pub fn out_of_bag(&self, tree: usize, progress: &Progress) -> Result<RowSet> {
         let mut words = filled(0u64, self.bagging.rows.div_ceil(64))?;
         let mut mark =
             |rows: &[u32]| rows.iter().for_each(|&row| words[row as usize / 64] |= 1 << (row % 64));
         if let Draw::Given { test: Some(test), .. } = &self.bagging.draw {
             mark(&test[tree]);
         } else {
-            self.draw(tree, pulse, mark)?;
+            self.draw(tree, progress, mark)?;
             words.iter_mut().for_each(|word| *word = !*word);
         }
         Ok(RowSet(words))

@@ -1,6 +1,7 @@
 //! A forest: trees that take and give the same. A decision tree is a forest of one.
 
 mod bagging;
+mod fill;
 mod train;
 
 use std::ops::Range;
@@ -67,10 +68,10 @@ impl Forest {
 impl Tree {
     /// The alphas at which pruning changes the tree, and the total impurity of its leaves after each.
     pub fn pruning_path(&self, runner: &Runner) -> Result<(Vec<f64>, Vec<f64>)> {
-        runner.once(|pulse| {
+        runner.once(|progress| {
             let (nodes, mut path) = (self.expand()?, (Vec::new(), Vec::new()));
             let mut splits = collected(nodes.nodes.iter().map(|node| node.branch.is_some()))?;
-            prune(&nodes, &mut splits, f64::INFINITY, pulse, |alpha, risk| path.extend([(alpha, risk)]))?;
+            prune(&nodes, &mut splits, f64::INFINITY, progress, |alpha, risk| path.extend([(alpha, risk)]))?;
             Ok(path)
         })
     }

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
+use super::fill::fill;
 use super::{Bagging, Bags, Forest};
 use crate::data::Ranks;
-use crate::error::{Result, collected, filled, lengthen, with_room};
+use crate::error::{Result, collected, filled, with_room};
 use crate::grow::prune::prune;
-use crate::grow::{Grower, Plan};
-use crate::run::Pulse;
+use crate::grow::{Grower, Recipe};
+use crate::run::Progress;
 use crate::simd::normalizer;
-use crate::sort::Keyed;
-use crate::tree::{Compaction, Numbering};
+use crate::tree::{Form, Node, Numbering};
 use crate::{CriterionKind, MAX_CLASSES, MAX_TARGET, Runner, Settings, Shape, Table, Targets, Tree, ensure};
 
 /// Targets are brought within this factor of one, so that their squares neither overflow nor vanish.
 const TARGET_RANGE: f64 = 1e120;
-/// A bag is sorted, not counted row by row, when it is this many times smaller than the table.
-const SMALL_BAG: usize = 16;
 
 /// One forest to grow.
 pub struct Task<'a> {
@@ -41,11 +39,9 @@ pub fn grow(tasks: &[Task], runner: &Runner) -> Result<Vec<Vec<Forest>>> {
     let work = jobs.iter().map(|(task, tree)| {
         4000 + task.bags.size(*tree) * (50 + 10 * task.task.settings.max_features.min(1000))
     });
-    let grown = runner.map(
-        jobs.len(),
-        work.fold(0, usize::saturating_add),
-        |workshop: &mut Workshop, job, pulse| workshop.grow(jobs[job].0, jobs[job].1, pulse),
-    )?;
+    let grown = runner.map(jobs.len(), work.fold(0, usize::saturating_add), |grower, job, progress| {
+        grow_tree(grower, jobs[job].0, jobs[job].1, progress)
+    })?;
 
     let mut rest = &grown[..];
     let forests_of = |task: &Task| {
@@ -60,13 +56,13 @@ pub fn grow(tasks: &[Task], runner: &Runner) -> Result<Vec<Vec<Forest>>> {
 }
 
 /// A checked task, and what its trees share.
-struct Prepared<'a> {
-    task: &'a Task<'a>,
-    bags: Bags<'a>,
+pub(super) struct Prepared<'a> {
+    pub task: &'a Task<'a>,
+    pub bags: Bags<'a>,
     shape: Arc<Shape>,
     /// All rows in the order that a sample keeps: by class, if there is one output of classes.
-    order: Vec<u32>,
-    target_scale: f64,
+    pub order: Vec<u32>,
+    pub target_scale: f64,
 }
 
 impl<'a> Prepared<'a> {
@@ -133,15 +129,6 @@ impl<'a> Prepared<'a> {
         }
         Ok(Self { task, bags, shape, order, target_scale })
     }
-
-    /// Sorts a row into `order`.
-    fn sort_key(&self, row: u32) -> Keyed {
-        let class = match self.task.targets {
-            Targets::Classes(classes, [_]) => classes[row as usize],
-            _ => 0,
-        };
-        Keyed::new(class as u32, row as usize)
-    }
 }
 
 fn order_by_class(classes: &[i32], size: usize, order: &mut [u32]) -> Result<()> {
@@ -155,144 +142,44 @@ fn order_by_class(classes: &[i32], size: usize, order: &mut [u32]) -> Result<()>
     Ok(())
 }
 
-/// What one thread keeps from tree to tree.
-#[derive(Default)]
-struct Workshop {
-    grower: Grower,
-    /// All zero between trees.
-    counts: Vec<u32>,
-    rows: Vec<u32>,
-    weights: Vec<f64>,
-}
+/// One tree of a task, once for each leaf budget.
+fn grow_tree(
+    grower: &mut Grower,
+    prepared: &Prepared,
+    tree: usize,
+    progress: &Progress,
+) -> Result<Vec<Arc<Tree>>> {
+    let Prepared { task, shape, bags, .. } = prepared;
+    let (settings, target_scale) = (&task.settings, prepared.target_scale);
+    fill(&mut grower.sample, prepared, tree, &mut grower.spare, progress)?;
+    let is_alone = matches!(task.bagging.draw, super::Draw::Single);
+    grower.grow(
+        &Recipe { table: task.table, shape, settings, state: bags.state(tree), is_alone, target_scale },
+        progress,
+    )?;
 
-impl Workshop {
-    /// The tree, once for each leaf budget.
-    fn grow(&mut self, prepared: &Prepared, tree: usize, pulse: &Pulse) -> Result<Vec<Arc<Tree>>> {
-        let Prepared { task, shape, target_scale, .. } = prepared;
-        let (settings, target_scale) = (&task.settings, *target_scale);
-        let len = self.count_bag(prepared, tree, pulse)?;
-        let len = self.weigh_bag(prepared, len)?;
-        ensure!(len > 0, "tree {tree} has no row of positive weight to grow on");
-        self.grower.sample.fill(
-            &self.rows[..len],
-            &self.weights[..len],
-            task.rows.as_deref(),
-            task.targets,
-            target_scale,
-        )?;
-
-        let prunes = settings.ccp_alpha > 0.0;
-        let keeps_split_statistics = settings.monotonic.is_some() || !settings.criterion.predicts_means();
-        let keeps_all_values = prunes || keeps_split_statistics || settings.max_leaf_nodes.is_some();
-        self.grower.grow(
-            &Plan {
-                table: task.table,
-                settings,
-                state: prepared.bags.state(tree),
-                is_alone: matches!(task.bagging.draw, super::Draw::Single),
-                target_scale,
-                keeps_all_values,
-            },
-            pulse,
-        )?;
-
-        let nodes = &self.grower.nodes;
-        let cut_to = |leaves: usize| {
-            // Best first, a tree of `leaves` leaves is the nodes below `2 * leaves - 1`.
-            let is_split = |node: &crate::tree::Node| {
-                node.branch.is_some_and(|branch| branch.children[1] as usize / 2 < leaves)
-            };
-            let mut splits = collected(nodes.nodes.iter().map(is_split))?;
-            if prunes {
-                prune(
-                    nodes,
-                    &mut splits,
-                    settings.criterion.rescale(settings.ccp_alpha, target_scale),
-                    pulse,
-                    |_, _| (),
-                )?;
-            }
-            pulse.tick(10 * splits.len())?;
-            let numbering = if prunes { Numbering::DepthFirst } else { nodes.numbering };
-            nodes
-                .compact(&Compaction {
-                    shape,
-                    criterion: settings.criterion,
-                    numbering,
-                    splits: &splits,
-                    keeps_split_statistics,
-                    target_scale,
-                })
-                .map(Arc::new)
-        };
-        task.leaf_budgets.as_deref().unwrap_or(&[usize::MAX]).iter().copied().map(cut_to).collect()
+    let (nodes, prunes) = (&grower.nodes, settings.ccp_alpha > 0.0);
+    let numbering = if prunes { Numbering::DepthFirst } else { nodes.numbering };
+    let form = Form { shape, criterion: settings.criterion, numbering, target_scale };
+    if !settings.keeps_all_values() {
+        return Ok(vec![Arc::new(grower.draft.finish(&form, &nodes.orders, None, &mut grower.spare)?)]);
     }
-
-    /// Lists the distinct rows of a tree's bag in sample order, each weighing its count.
-    fn count_bag(&mut self, prepared: &Prepared, tree: usize, pulse: &Pulse) -> Result<usize> {
-        let (size, all) = (prepared.bags.size(tree), prepared.order.len());
-        lengthen(&mut self.rows, size.min(all) + 1)?;
-        lengthen(&mut self.weights, size.min(all) + 1)?;
-        let mut len = 0;
-        if size < all / SMALL_BAG {
-            let mut keys = with_room(size)?;
-            prepared
-                .bags
-                .draw(tree, pulse, |rows| keys.extend(rows.iter().map(|&row| prepared.sort_key(row))))?;
-            keys.sort_unstable();
-            for repeats in keys.chunk_by(Keyed::eq) {
-                (self.rows[len], self.weights[len]) = (repeats[0].row() as u32, repeats.len() as f64);
-                len += 1;
-            }
-        } else {
-            lengthen(&mut self.counts, all)?;
-            let (counts, rows, weights) = (
-                &mut self.counts[..all],
-                &mut self.rows[..=size.min(all)],
-                &mut self.weights[..=size.min(all)],
-            );
-            prepared
-                .bags
-                .draw(tree, pulse, |drawn| drawn.iter().for_each(|&row| counts[row as usize] += 1))?;
-            for &row in &prepared.order {
-                let count = std::mem::take(&mut counts[row as usize]);
-                (rows[len], weights[len]) = (row, count.into());
-                len += usize::from(count > 0);
-            }
+    let cut_to = |leaves: usize| {
+        // Best first, a tree of `leaves` leaves is the nodes below `2 * leaves - 1`.
+        let is_split =
+            |node: &Node| node.branch.is_some_and(|branch| branch.children[1] as usize / 2 < leaves);
+        let mut splits = collected(nodes.nodes.iter().map(is_split))?;
+        if prunes {
+            prune(
+                nodes,
+                &mut splits,
+                settings.criterion.rescale(settings.ccp_alpha, target_scale),
+                progress,
+                |_, _| (),
+            )?;
         }
-        Ok(len)
-    }
-
-    /// Applies class balance and the rows' own weights, and drops the rows that then weigh nothing.
-    fn weigh_bag(&mut self, prepared: &Prepared, len: usize) -> Result<usize> {
-        let (rows, weights) = (&mut self.rows[..len], &mut self.weights[..len]);
-        if let (true, Targets::Classes(classes, sizes)) =
-            (prepared.task.bagging.balance_classes, prepared.task.targets)
-        {
-            let (counts, mut factors) = (collected(weights.iter().copied())?, filled(1.0, len)?);
-            for (output, &size) in sizes.iter().enumerate() {
-                let class = |row: u32| classes[row as usize * sizes.len() + output] as usize;
-                let mut totals = filled(0.0, size)?;
-                rows.iter().zip(&counts).for_each(|(&row, count)| totals[class(row)] += count);
-                let (total, present) =
-                    (totals.iter().sum::<f64>(), totals.iter().filter(|&&total| total > 0.0).count() as f64);
-                factors
-                    .iter_mut()
-                    .zip(&*rows)
-                    .for_each(|(factor, &row)| *factor *= total / (present * totals[class(row)]));
-            }
-            weights.iter_mut().zip(factors).for_each(|(weight, factor)| *weight *= factor);
-        }
-        let Some(own_weights) = prepared.bags.tree_weights() else { return Ok(len) };
-        let mut kept = 0;
-        for index in 0..len {
-            (rows[kept], weights[kept]) = (rows[index], weights[index] * own_weights[rows[index] as usize]);
-            ensure!(
-                weights[kept].is_finite(),
-                "sample_weight overflows once it is multiplied by the bag's counts"
-            );
-            kept += usize::from(weights[kept] > 0.0);
-        }
-        Ok(kept)
-    }
+        progress.tick(10 * splits.len())?;
+        nodes.compact(&form, &splits, settings.keeps_split_statistics()).map(Arc::new)
+    };
+    task.leaf_budgets.as_deref().unwrap_or(&[usize::MAX]).iter().copied().map(cut_to).collect()
 }

@@ -24,12 +24,12 @@ pub(super) fn of(leaves: &Leaves, width: usize) -> Result<Option<Vec<f64>>> {
 pub(super) fn divide(leaves: &mut Leaves, width: usize) {
     match &mut leaves.values {
         Values::Dense(values) => {
-            for (value, weight) in values.chunks_exact_mut(width).zip(&leaves.weights) {
+            for (value, weight) in values.chunks_exact_mut(width).zip(leaves.weights.iter()) {
                 value.iter_mut().for_each(|count| *count /= weight);
             }
         }
         Values::Sparse { votes, starts, shares } => {
-            let mixed = votes.iter().zip(&leaves.weights).filter(|&(&vote, _)| vote as usize >= width);
+            let mixed = votes.iter().zip(leaves.weights.iter()).filter(|&(&vote, _)| vote as usize >= width);
             for (ends, (_, weight)) in starts.windows(2).zip(mixed) {
                 shares[ends[0] as usize..ends[1] as usize].iter_mut().for_each(|share| share.value /= weight);
             }
@@ -39,7 +39,7 @@ pub(super) fn divide(leaves: &mut Leaves, width: usize) {
 
 /// Where the stored values of each leaf that has any are, with its weight.
 fn stored_values(leaves: &Leaves, width: usize) -> impl Iterator<Item = (std::ops::Range<usize>, f64)> {
-    leaves.weights.iter().enumerate().filter_map(move |(leaf, &weight)| match &leaves.values {
+    leaves.weights.iter().enumerate().filter_map(move |(leaf, weight)| match &leaves.values {
         Values::Dense(_) => Some((leaf * width..(leaf + 1) * width, weight)),
         Values::Sparse { votes, starts, .. } => {
             let mixed = (votes[leaf] as usize).checked_sub(width)?;

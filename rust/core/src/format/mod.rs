@@ -1,13 +1,13 @@
 //! Trees as bytes. `docs/format.md` is the specification; whatever changes here must still read old files.
 //!
 //! Neighbouring numbers of one field are alike where neighbouring fields of one node are not. So the trees
-//! are taken apart into one column of words for each [`Field`], and each byte of a column's words is
+//! are taken apart into one stream of words for each [`Field`], and each byte of a stream's words is
 //! compressed on its own. Runs of trees form chunks, which are written and read in parallel.
 
-mod columns;
 mod counts;
 mod links;
 mod palette;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod trees;
@@ -15,14 +15,13 @@ mod wire;
 
 use std::sync::Arc;
 
-use columns::{Columns, Field};
 use palette::Palette;
+use streams::{Field, Streams};
 use wire::{Reader, Writer};
 
 use crate::error::{Error, Result, with_room};
 use crate::run::Runner;
-use crate::tree::{Shape, Tree};
-use crate::{MAX_CLASSES, ensure};
+use crate::{MAX_CLASSES, Shape, Tree, ensure};
 
 const MAGIC: &[u8; 4] = b"RFTS";
 const VERSION: u32 = 2;
@@ -41,20 +40,20 @@ pub fn write(trees: &[Arc<Tree>], runner: &Runner) -> Result<Vec<u8>> {
     let work = |trees: &[Arc<Tree>]| trees.iter().map(|tree| tree.leaf_count() * WORK_PER_LEAF).sum();
 
     let sample = &trees[..trees.len().min(PALETTE_TREES)];
-    let mut columns = Columns::default();
-    sample.iter().try_for_each(|tree| trees::take_apart(tree, &mut columns))?;
+    let mut streams = Streams::default();
+    sample.iter().try_for_each(|tree| trees::take_apart(tree, &mut streams))?;
     let palettes = runner.map(Field::POOLED.len(), work(sample), |_: &mut (), index, _| {
-        Palette::of(columns.get(Field::POOLED[index]))
+        Palette::of(streams.get(Field::POOLED[index]))
     })?;
-    drop(columns);
+    drop(streams);
 
     let chunks = chunks_of(trees)?;
-    let packed = runner.map(chunks.len(), work(trees), |columns: &mut Columns, index, pulse| {
-        columns.clear();
-        chunks[index].iter().try_for_each(|tree| trees::take_apart(tree, columns))?;
+    let packed = runner.map(chunks.len(), work(trees), |streams: &mut Streams, index, progress| {
+        streams.clear();
+        chunks[index].iter().try_for_each(|tree| trees::take_apart(tree, streams))?;
         let mut writer = Writer::default();
         writer.number(chunks[index].len())?;
-        columns.write(&palettes, &mut writer, pulse)?;
+        streams.write(&palettes, &mut writer, progress)?;
         Ok(writer.finish())
     })?;
 
@@ -92,11 +91,11 @@ pub fn read(bytes: &[u8], runner: &Runner) -> Result<Vec<Arc<Tree>>> {
     let grouped = runner.map(
         chunks.len(),
         bytes.len().saturating_mul(WORK_PER_BYTE),
-        |columns: &mut Columns, index, pulse| {
+        |streams: &mut Streams, index, progress| {
             let mut reader = Reader::new(chunks[index]);
             let count = reader.number()?;
-            columns.read(&palettes, &mut reader, pulse)?;
-            let (mut cursors, mut trees) = (columns.cursors(), Vec::new());
+            streams.read(&palettes, &mut reader, progress)?;
+            let (mut cursors, mut trees) = (streams.cursors(), Vec::new());
             for _ in 0..count {
                 trees.try_reserve(1)?;
                 trees.push(Arc::new(Tree::new(

@@ -31,10 +31,10 @@ impl Palette {
     }
 
     /// Replaces each word by its place, or by 0, and then it goes to `others`.
-    pub fn apply(&self, column: &mut [u64], others: &mut Vec<u64>) -> Result<()> {
+    pub fn apply(&self, stream: &mut [u64], others: &mut Vec<u64>) -> Result<()> {
         others.clear();
-        others.try_reserve(column.len())?;
-        for word in column {
+        others.try_reserve(stream.len())?;
+        for word in stream {
             *word = self.places.get(word).copied().unwrap_or_else(|| {
                 others.push(*word);
                 0
@@ -44,16 +44,16 @@ impl Palette {
     }
 
     /// The inverse of [`Self::apply`].
-    pub fn undo(words: &[u64], column: &mut [u64], others: &[u64]) -> Result<()> {
+    pub fn undo(words: &[u64], stream: &mut [u64], others: &[u64]) -> Result<()> {
         let mut taken = 0;
-        for word in column {
+        for word in stream {
             // A choice between lists compiles without a branch, which would often be mispredicted.
             let (list, index) = if *word == 0 { (others, taken) } else { (words, (*word - 1) as usize) };
-            ensure!(index < list.len(), "a column names a number that is not stored");
+            ensure!(index < list.len(), "a stream names a number that is not stored");
             taken += usize::from(*word == 0);
             *word = list[index];
         }
-        ensure!(taken == others.len(), "a column leaves numbers unused");
+        ensure!(taken == others.len(), "a stream leaves numbers unused");
         Ok(())
     }
 }

@@ -1,8 +1,11 @@
 use rand_mt::Mt;
 
 use super::*;
+use crate::Share;
 use crate::criterion::CriterionKind;
-use crate::tree::{Leaves, LevelOrder, Link, Numbering, Share, Split, SplitStatistics, TreeParts, Values};
+use crate::tree::{
+    Counts, Leaves, LevelOrder, Link, Numbering, Split, SplitStatistics, Thresholds, TreeParts, Values,
+};
 
 /// A tree of any shape and layout. Half of its floats recur.
 fn random_tree(random: &mut Mt, shape: &Arc<Shape>, most_splits: usize) -> Arc<Tree> {
@@ -29,7 +32,7 @@ fn random_tree(random: &mut Mt, shape: &Arc<Shape>, most_splits: usize) -> Arc<T
         let links = links.map(|link| link.or_else(|| leaves.next()).unwrap());
         Split::new(below(shape.features + 1), threshold, below(9) == 0, below(2) == 0, links)
     });
-    let splits = splits.collect();
+    let splits: Vec<_> = splits.collect();
     let values = if sparse && !shape.classes.is_empty() {
         let (mut votes, mut starts, mut shares) = (vec![], vec![0], vec![]);
         for weight in &weights {
@@ -47,12 +50,12 @@ fn random_tree(random: &mut Mt, shape: &Arc<Shape>, most_splits: usize) -> Arc<T
     let parts = TreeParts {
         criterion: if shape.classes.is_empty() { CriterionKind::Poisson } else { CriterionKind::Gini },
         numbering: if in_preorder { Numbering::DepthFirst } else { Numbering::BestFirst },
+        thresholds: Thresholds::new(&splits, thresholds.into_iter()).unwrap(),
         splits,
-        thresholds,
         leaves: Leaves {
-            rows: (0..=count).map(|_| below(70_000) as u32).collect(),
-            weights,
-            impurities,
+            rows: Counts::new((0..count + 1).map(|_| below(70_000) as f64)).unwrap(),
+            weights: Counts::new(weights.into_iter()).unwrap(),
+            impurities: Counts::new(impurities.into_iter()).unwrap(),
             values,
         },
         orders: vec![LevelOrder { feature: 1, places: vec![2.0, f32::NEG_INFINITY, 0.0] }],

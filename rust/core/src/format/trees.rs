@@ -1,13 +1,13 @@
-//! One tree to columns and back. The two halves visit the fields in the same order.
+//! One tree to streams and back. The two halves visit the fields in the same order.
 
-use super::columns::{Columns, Cursors, Field};
+use super::streams::{Cursors, Field, Streams};
 use super::{counts, links};
 use crate::criterion::CriterionKind::{self, AbsoluteError, Entropy, Gini, Poisson, SquaredError};
 use crate::error::{Error, Result, collected, with_room};
 use crate::tree::{
-    Leaves, LevelOrder, Link, Numbering, Shape, Share, Split, SplitStatistics, Tree, TreeParts, Values,
+    Counts, Leaves, LevelOrder, Link, Numbering, Split, SplitStatistics, Thresholds, Tree, TreeParts, Values,
 };
-use crate::{MAX_COLUMNS, MAX_ROWS, ensure};
+use crate::{MAX_COLUMNS, MAX_ROWS, Shape, Share, ensure};
 
 /// A criterion is stored as its place here, so a new one goes last.
 const CRITERIA: [CriterionKind; 5] = [Gini, Entropy, SquaredError, AbsoluteError, Poisson];
@@ -21,37 +21,37 @@ const IMPURITIES: usize = 16;
 const SPLIT_STATISTICS: usize = 32;
 const CRITERION_SHIFT: usize = 8;
 
-pub(super) fn take_apart(tree: &Tree, columns: &mut Columns) -> Result<()> {
+pub(super) fn take_apart(tree: &Tree, streams: &mut Streams) -> Result<()> {
     let (parts, shape) = (tree.parts(), tree.shape());
     let criterion = CRITERIA.iter().position(|&known| known == parts.criterion);
     let mut kind = criterion
         .ok_or_else(|| Error::Invalid("the format has no number for this criterion".into()))?
         << CRITERION_SHIFT;
     kind |= BEST_FIRST * usize::from(parts.numbering == Numbering::BestFirst);
-    kind |= write_splits(parts, columns)?;
-    kind |= write_leaves(&parts.leaves, shape, columns)?;
+    kind |= write_splits(parts, streams)?;
+    kind |= write_leaves(&parts.leaves, shape, streams)?;
     if let Some(statistics) = &parts.split_statistics {
         kind |= SPLIT_STATISTICS;
-        columns.push_floats(Field::Impurities, &statistics.impurities)?;
-        columns.push_floats(Field::Values, &statistics.values)?;
+        streams.push_floats(Field::Impurities, statistics.impurities.iter().copied())?;
+        streams.push_floats(Field::Values, statistics.values.iter().copied())?;
     }
-    columns.push_one(Field::Sizes, parts.orders.len())?;
+    streams.push_one(Field::Sizes, parts.orders.len())?;
     for order in &parts.orders {
-        columns.push_one(Field::Features, order.feature as usize)?;
-        columns.push_one(Field::Sizes, order.places.len())?;
-        columns.push(Field::Places, order.places.iter().map(|place| place.to_bits()))?;
+        streams.push_one(Field::Features, order.feature as usize)?;
+        streams.push_one(Field::Sizes, order.places.len())?;
+        streams.push(Field::Places, order.places.iter().map(|place| place.to_bits()))?;
     }
-    columns.push_one(Field::Sizes, parts.importances.len())?;
+    streams.push_one(Field::Sizes, parts.importances.len())?;
     let mut before = 0;
-    columns.push(
+    streams.push(
         Field::Features,
         parts
             .importances
             .iter()
             .map(|share| share.index.wrapping_sub(std::mem::replace(&mut before, share.index))),
     )?;
-    columns.push(Field::Importances, parts.importances.iter().map(|share| share.value.to_bits()))?;
-    columns.push_one(Field::Kinds, kind)
+    streams.push(Field::Importances, parts.importances.iter().map(|share| share.value.to_bits()))?;
+    streams.push_one(Field::Kinds, kind)
 }
 
 pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape, version: u32) -> Result<TreeParts> {
@@ -66,7 +66,8 @@ pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape, version: u32) -
     if kind & SPLIT_STATISTICS != 0 {
         let impurities = cursors.take_floats(Field::Impurities, splits.len())?;
         let values = cursors.take_floats(Field::Values, splits.len().saturating_mul(shape.width()))?;
-        split_statistics = Some(SplitStatistics { impurities, values });
+        split_statistics =
+            Some(SplitStatistics { impurities: collected(impurities)?, values: collected(values)? });
     }
     let mut orders = Vec::new();
     for _ in 0..cursors.take_one(Field::Sizes)? {
@@ -90,24 +91,24 @@ pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape, version: u32) -
 }
 
 /// Returns the flags of the tree's kind that say how.
-fn write_splits(parts: &TreeParts, columns: &mut Columns) -> Result<usize> {
+fn write_splits(parts: &TreeParts, streams: &mut Streams) -> Result<usize> {
     let splits = &parts.splits;
     let flags = collected(splits.iter().map(links::flags))?;
-    columns.push_one(Field::Sizes, splits.len())?;
-    columns.push(Field::SplitFlags, flags.iter().copied())?;
-    columns.push(Field::SplitColumns, splits.iter().map(|split| split.column() as u64))?;
-    columns.push_floats(Field::Thresholds, &parts.thresholds)?;
+    streams.push_one(Field::Sizes, splits.len())?;
+    streams.push(Field::SplitFlags, flags.iter().copied())?;
+    streams.push(Field::SplitColumns, splits.iter().map(|split| split.column() as u64))?;
+    streams.push_floats(Field::Thresholds, parts.thresholds.iter(splits))?;
     let mut in_preorder = collected(splits.iter().copied())?;
     links::link(&mut in_preorder, &flags, None)?;
     if in_preorder.iter().zip(splits).all(|(guess, split)| guess.children == split.children) {
         return Ok(0);
     }
     let mut children = splits.iter().flat_map(|split| split.children).filter(|link| !link.is_leaf());
-    children.try_for_each(|link| columns.push_one(Field::Children, link.index()))?;
+    children.try_for_each(|link| streams.push_one(Field::Children, link.index()))?;
     Ok(LISTS_CHILDREN)
 }
 
-fn read_splits(kind: usize, cursors: &mut Cursors) -> Result<(Vec<Split>, Vec<f64>)> {
+fn read_splits(kind: usize, cursors: &mut Cursors) -> Result<(Vec<Split>, Thresholds)> {
     let count = cursors.take_one(Field::Sizes)?;
     ensure!(count < MAX_ROWS, "a tree has over {MAX_ROWS} leaves");
     let (flags, columns) =
@@ -118,7 +119,7 @@ fn read_splits(kind: usize, cursors: &mut Cursors) -> Result<(Vec<Split>, Vec<f6
     );
     let thresholds = cursors.take_floats(Field::Thresholds, count)?;
     let mut splits =
-        collected(flags.iter().zip(columns).zip(&thresholds).map(|((flags, &column), &threshold)| {
+        collected(flags.iter().zip(columns).zip(thresholds.clone()).map(|((flags, &column), threshold)| {
             Split::new(
                 column as usize,
                 threshold,
@@ -131,14 +132,15 @@ fn read_splits(kind: usize, cursors: &mut Cursors) -> Result<(Vec<Split>, Vec<f6
         .then(|| cursors.take_small(Field::Children, count.saturating_sub(1)))
         .transpose()?;
     links::link(&mut splits, flags, children.as_deref())?;
+    let thresholds = Thresholds::new(&splits, thresholds)?;
     Ok((splits, thresholds))
 }
 
 /// Returns the flags of the tree's kind that say how.
-fn write_leaves(leaves: &Leaves, shape: &Shape, columns: &mut Columns) -> Result<usize> {
+fn write_leaves(leaves: &Leaves, shape: &Shape, streams: &mut Streams) -> Result<usize> {
     let (width, mut kind) = (shape.width(), 0);
-    columns.push(Field::Rows, leaves.rows.iter().copied())?;
-    columns.push_floats(Field::Weights, &leaves.weights)?;
+    streams.push(Field::Rows, leaves.rows.iter().map(|rows| rows as u32))?;
+    streams.push_floats(Field::Weights, leaves.weights.iter())?;
     if let Values::Sparse { votes, starts, shares } = &leaves.values {
         kind |= SPARSE;
         // Mixed leaves are numbered in order, so one word stands for them all.
@@ -147,18 +149,20 @@ fn write_leaves(leaves: &Leaves, shape: &Shape, columns: &mut Columns) -> Result
             mixed.eq(0..starts.len() - 1) && starts[0] == 0,
             "the mixed leaves of a tree are out of order"
         );
-        columns.push(Field::Votes, votes.iter().map(|&vote| vote.min(width as u32)))?;
-        columns.push(Field::Sizes, starts.windows(2).map(|ends| ends[1] - ends[0]))?;
-        columns.push(Field::Classes, shares.iter().map(|share| share.index))?;
+        streams.push(Field::Votes, votes.iter().map(|&vote| vote.min(width as u32)))?;
+        streams.push(Field::Sizes, starts.windows(2).map(|ends| ends[1] - ends[0]))?;
+        streams.push(Field::Classes, shares.iter().map(|share| share.index))?;
     }
     let counts = if shape.classes.is_empty() { None } else { counts::of(leaves, width)? };
     match (&counts, &leaves.values) {
-        (Some(values), _) | (None, Values::Dense(values)) => columns.push_floats(Field::Values, values)?,
+        (Some(values), _) | (None, Values::Dense(values)) => {
+            streams.push_floats(Field::Values, values.iter().copied())?
+        }
         (None, Values::Sparse { shares, .. }) => {
-            columns.push(Field::Values, shares.iter().map(|share| share.value.to_bits()))?
+            streams.push(Field::Values, shares.iter().map(|share| share.value.to_bits()))?
         }
     }
-    columns.push_floats(Field::Impurities, &leaves.impurities)?;
+    streams.push_floats(Field::Impurities, leaves.impurities.iter())?;
     Ok(kind
         | (COUNTS * usize::from(counts.is_some()))
         | (IMPURITIES * usize::from(!leaves.impurities.is_empty())))
@@ -170,12 +174,17 @@ fn read_leaves(kind: usize, count: usize, shape: &Shape, cursors: &mut Cursors) 
     let (rows, weights) =
         (cursors.take_small(Field::Rows, count)?, cursors.take_floats(Field::Weights, count)?);
     let values = match kind & SPARSE {
-        0 => Values::Dense(cursors.take_floats(Field::Values, count.saturating_mul(width))?),
+        0 => Values::Dense(collected(cursors.take_floats(Field::Values, count.saturating_mul(width))?)?),
         _ => read_votes(count, width, cursors)?,
     };
     let impurities =
         cursors.take_floats(Field::Impurities, if kind & IMPURITIES != 0 { count } else { 0 })?;
-    let mut leaves = Leaves { rows, weights, impurities, values };
+    let mut leaves = Leaves {
+        rows: Counts::new(rows.into_iter().map(f64::from))?,
+        weights: Counts::new(weights)?,
+        impurities: Counts::new(impurities)?,
+        values,
+    };
     leaves.check(count, width)?;
     if kind & COUNTS != 0 {
         counts::divide(&mut leaves, width);

@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
         let declared = zstd_safe::get_frame_content_size(stored).ok().flatten();
         ensure!(
             declared == Some(count as u64) && count / BEST_RATIO <= stored.len(),
-            "a column has the wrong length"
+            "a stream has the wrong length"
         );
         if self.context.is_none() {
             self.context = DCtx::try_create();
@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
         self.plane.clear();
         self.plane.try_reserve(count)?;
         let inflated = self.context.as_mut().ok_or(Error::OutOfMemory)?.decompress(&mut self.plane, stored);
-        ensure!(inflated == Ok(count), "a column does not decompress");
+        ensure!(inflated == Ok(count), "a stream does not decompress");
         Ok(&self.plane)
     }
 
@@ -145,7 +145,7 @@ impl<'a> Reader<'a> {
                 words.iter_mut().zip(bytes).for_each(|(word, byte)| *word |= byte);
             }
         }
-        ensure!(!words.is_empty(), "a column has no bytes");
+        ensure!(!words.is_empty(), "a stream has no bytes");
         Ok(())
     }
 }

@@ -11,12 +11,12 @@
 //! Only the tree's own sample is looked at, so out-of-bag scores stay honest. `benches/categories.py`
 //! measures the effect of the constants.
 
-use super::Plan;
-use crate::data::{Ranks, Route, Rows, Scale};
+use super::Recipe;
+use crate::data::{DenseRanks, Ranks, Rows};
 use crate::error::{Result, collected, filled, with_room};
 use crate::random::NumpyRandom;
-use crate::run::Pulse;
-use crate::simd::room;
+use crate::run::Progress;
+use crate::simd::wide::*;
 use crate::split::Reordered;
 use crate::tree::LevelOrder;
 
@@ -54,34 +54,29 @@ impl LevelSums {
 
 /// Returns the ranks that the search uses, and adds to `orders` what prediction needs.
 pub(super) fn reorder(
-    plan: &Plan,
+    recipe: &Recipe,
     rows: &Rows,
     orders: &mut Vec<LevelOrder>,
-    pulse: &Pulse,
+    progress: &Progress,
 ) -> Result<Vec<Reordered>> {
-    let (table, mut reordered) = (plan.table, Vec::new());
+    let (table, mut reordered) = (recipe.table, Vec::new());
     let Ranks::Dense(dense) = &table.ranks else { return Ok(reordered) };
     if table.categorical.is_empty() {
         return Ok(reordered);
     }
-    let (responses, mut random) = (centred_responses(rows, plan.state)?, NumpyRandom::new(plan.state));
-    let terms = collected(responses.iter().enumerate().map(|(row, response)| {
-        let (weight, sum) = (rows.weight(row), rows.weight(row) * response);
-        LevelSums { weight, squared_weight: weight * weight, sum, squares: sum * response }
-    }))?;
-    let (mut route, mut ranks) = (Route::default(), filled(0, room(rows.len))?);
-    dense.route(rows, &mut route)?;
+    let (responses, mut random) = (centred_responses(rows, recipe.state)?, NumpyRandom::new(recipe.state));
+    let mut ranks = filled(0, room(rows.len))?;
     for &feature in &table.categorical {
-        let levels = table.scales[feature].values();
+        let levels = table.distinct[feature].values();
         let is_constrained =
-            plan.settings.monotonic.as_ref().is_some_and(|monotonic| monotonic[feature] != 0);
+            recipe.settings.monotonic.as_ref().is_some_and(|monotonic| monotonic[feature] != 0);
         if levels.len() <= 2 || is_constrained {
             continue;
         }
-        pulse.tick(4 * (rows.len + levels.len()))?;
-        dense.read(rows.level, &route, feature, &mut ranks);
-        let mut sums = sums_by_rank(&ranks, &terms, levels.len())?;
-        let Some((order, neutral)) = choose_order(&mut sums[..levels.len()], plan.is_alone, &mut random)?
+        progress.tick(4 * (rows.len + levels.len()))?;
+        vectorized!(rows.isa, read(dense, rows, feature, &mut ranks));
+        let mut sums = sums_by_rank(&ranks, rows, &responses, levels.len())?;
+        let Some((order, neutral)) = choose_order(&mut sums[..levels.len()], recipe.is_alone, &mut random)?
         else {
             continue;
         };
@@ -93,11 +88,16 @@ pub(super) fn reorder(
         reordered.push(Reordered {
             feature: feature as u32,
             ranks: new_ranks,
-            scale: Scale::identity(levels.len())?,
+            distinct: table.distinct[feature].as_ranks()?,
         });
         orders.push(LevelOrder { feature: feature as u32, places });
     }
     Ok(reordered)
+}
+
+#[simd]
+fn read<S: Simd>(simd: S, dense: &DenseRanks, rows: &Rows, feature: usize, ranks: &mut [i32]) {
+    dense.read(simd, (rows.ids, rows.len), feature, &mut [0; 512], ranks);
 }
 
 /// The ranks of the sample's levels in order, and the place in it for any other level. Nothing for the order of
@@ -139,10 +139,10 @@ fn choose_order(
 
 /// One number for each row: a target, or whether it is of the class of a row that the tree's seed picks.
 fn centred_responses(rows: &Rows, state: u32) -> Result<Vec<f64>> {
-    let output = state as usize % rows.outputs();
+    let output = state as usize % rows.outputs;
     let mut responses = if rows.has_classes() {
         let classes = &rows.classes(output)[..rows.len];
-        let picked = classes[state as usize / rows.outputs() % rows.len];
+        let picked = classes[state as usize / rows.outputs % rows.len];
         collected(classes.iter().map(|&class| f64::from(class == picked)))?
     } else {
         collected(rows.numbers(output)[..rows.len].iter().copied())?
@@ -155,10 +155,12 @@ fn centred_responses(rows: &Rows, state: u32) -> Result<Vec<f64>> {
 }
 
 /// The last entry is that of the missing values.
-fn sums_by_rank(ranks: &[i32], terms: &[LevelSums], levels: usize) -> Result<Vec<LevelSums>> {
+fn sums_by_rank(ranks: &[i32], rows: &Rows, responses: &[f64], levels: usize) -> Result<Vec<LevelSums>> {
     let (size, copies) = (levels + 1, if levels <= 128 { COPIES } else { 1 });
     let mut sums = filled(LevelSums::default(), size * copies)?;
-    for (row, (&rank, term)) in ranks.iter().zip(terms).enumerate() {
+    for (row, (&rank, response)) in ranks.iter().zip(responses).enumerate() {
+        let (weight, sum) = (rows.weight(row), rows.weight(row) * response);
+        let term = &LevelSums { weight, squared_weight: weight * weight, sum, squares: sum * response };
         sums[(row & (copies - 1)) * size + rank as usize].add(term);
     }
     let (first, others) = sums.split_at_mut(size);

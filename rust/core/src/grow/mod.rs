@@ -3,6 +3,7 @@
 mod frontier;
 mod levels;
 pub(crate) mod prune;
+mod record;
 mod settings;
 
 use std::ops::Range;
@@ -10,30 +11,34 @@ use std::ops::Range;
 pub use settings::Settings;
 
 use self::frontier::Frontier;
-use crate::Result;
+use self::record::{Added, Record};
+use crate::aligned::Aligned;
 use crate::criterion::{self, Criterion, CriterionKind};
-use crate::data::{Sample, Table, Threshold};
-use crate::run::Pulse;
-use crate::simd::{self, Level};
-use crate::split::{Columns, FeatureDraw, Limits, Missing, Search};
-use crate::tree::{Branch, Node, Nodes, Numbering, Share};
+use crate::data::{Sample, Table};
+use crate::error::push;
+use crate::run::Progress;
+use crate::simd::{self, Isa};
+use crate::split::{Context, Features, Found, Limits, Search};
+use crate::tree::{Draft, Node, Nodes, Numbering};
+use crate::{Result, Shape, Share};
 
 /// The buffers of growth, which one thread keeps from tree to tree.
 #[derive(Default)]
 pub(crate) struct Grower {
     pub sample: Sample,
-    /// The tree grown last.
+    /// The tree grown last: in `nodes` if its recipe keeps all values, else in `draft`. The level orders are in
+    /// `nodes` either way.
     pub nodes: Nodes,
+    pub draft: Draft,
+    /// Scratch of a few bytes a row, which one stage after another borrows.
+    pub spare: Aligned<u64>,
     search: Search,
-    draw: FeatureDraw,
-    /// Nodes whose threshold lies midway between two ranks. Looking those up misses the cache, so it is
-    /// done for all together at the end, when the misses overlap.
-    midpoints: Vec<(u32, [i32; 2])>,
 }
 
 /// What one tree is grown from, besides its sample.
-pub(crate) struct Plan<'a> {
+pub(crate) struct Recipe<'a> {
     pub table: &'a Table,
+    pub shape: &'a Shape,
     pub settings: &'a Settings,
     /// The state of the feature draw.
     pub state: u32,
@@ -41,18 +46,16 @@ pub(crate) struct Plan<'a> {
     pub is_alone: bool,
     /// What the sample's targets were multiplied by.
     pub target_scale: f64,
-    /// Whether splits may yet become leaves, or otherwise need their values.
-    pub keeps_all_values: bool,
 }
 
 impl Grower {
-    pub fn grow(&mut self, plan: &Plan, pulse: &Pulse) -> Result<()> {
-        match plan.settings.criterion {
-            CriterionKind::Gini => Growth::<criterion::Gini>::run(self, plan, pulse),
-            CriterionKind::Entropy => Growth::<criterion::Entropy>::run(self, plan, pulse),
-            CriterionKind::SquaredError => Growth::<criterion::SquaredError>::run(self, plan, pulse),
-            CriterionKind::AbsoluteError => Growth::<criterion::AbsoluteError>::run(self, plan, pulse),
-            CriterionKind::Poisson => Growth::<criterion::Poisson>::run(self, plan, pulse),
+    pub fn grow(&mut self, recipe: &Recipe, progress: &Progress) -> Result<()> {
+        match recipe.settings.criterion {
+            CriterionKind::Gini => Growth::<criterion::Gini>::run(self, recipe, progress),
+            CriterionKind::Entropy => Growth::<criterion::Entropy>::run(self, recipe, progress),
+            CriterionKind::SquaredError => Growth::<criterion::SquaredError>::run(self, recipe, progress),
+            CriterionKind::AbsoluteError => Growth::<criterion::AbsoluteError>::run(self, recipe, progress),
+            CriterionKind::Poisson => Growth::<criterion::Poisson>::run(self, recipe, progress),
         }
     }
 }
@@ -61,7 +64,7 @@ impl Grower {
 struct Bud {
     rows: Range<usize>,
     depth: usize,
-    known_constant: usize,
+    known_constant: u32,
     /// What monotonic constraints keep its prediction between.
     bounds: [f64; 2],
 }
@@ -74,11 +77,14 @@ struct Fork {
 }
 
 struct Growth<'a, C> {
-    grower: &'a mut Grower,
-    plan: &'a Plan<'a>,
-    pulse: &'a Pulse<'a>,
-    level: Level,
-    columns: Columns<'a>,
+    sample: &'a mut Sample,
+    search: &'a mut Search,
+    spare: &'a mut Aligned<u64>,
+    record: Record<'a>,
+    recipe: &'a Recipe<'a>,
+    progress: &'a Progress<'a>,
+    isa: Isa,
+    features: Features<'a>,
     criterion: C,
     /// The constraints on the first number of a value, which for classes is the first class.
     monotonic: Vec<i8>,
@@ -87,30 +93,31 @@ struct Growth<'a, C> {
 }
 
 impl<'a, C: Criterion> Growth<'a, C> {
-    fn run(grower: &'a mut Grower, plan: &'a Plan, pulse: &'a Pulse) -> Result<()> {
-        let (settings, level) = (plan.settings, simd::level());
+    fn run(grower: &'a mut Grower, recipe: &'a Recipe, progress: &'a Progress) -> Result<()> {
+        let (Grower { sample, nodes, draft, spare, search }, settings, isa) =
+            (grower, recipe.settings, simd::isa());
         let root = Bud {
-            rows: 0..grower.sample.len,
+            rows: 0..sample.len,
             depth: 0,
             known_constant: 0,
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
         };
-        grower.nodes.clear();
-        grower.midpoints.clear();
-        grower.draw.begin_tree(plan.state, plan.table.columns(), settings.max_features)?;
-        let reordered = levels::reorder(
-            plan,
-            &grower.sample.rows(level, root.rows.clone()),
-            &mut grower.nodes.orders,
-            pulse,
-        )?;
+        nodes.clear();
+        nodes.numbering =
+            if settings.max_leaf_nodes.is_some() { Numbering::BestFirst } else { Numbering::DepthFirst };
+        search.draw.begin_tree(recipe.state, recipe.table, settings.max_features)?;
+        let reordered =
+            levels::reorder(recipe, &sample.rows(isa, root.rows.clone()), &mut nodes.orders, progress)?;
         let sign = if settings.criterion.classifies() { -1 } else { 1 };
         let mut growth = Self {
-            grower,
-            plan,
-            pulse,
-            level,
-            columns: Columns::new(plan.table, reordered),
+            sample,
+            search,
+            spare,
+            record: if settings.keeps_all_values() { Record::Nodes(nodes) } else { Record::Draft(draft) },
+            recipe,
+            progress,
+            isa,
+            features: Features::new(recipe.table, reordered),
             criterion: C::default(),
             monotonic: settings
                 .monotonic
@@ -124,151 +131,125 @@ impl<'a, C: Criterion> Growth<'a, C> {
         match settings.max_leaf_nodes {
             None => growth.depth_first(root),
             Some(leaves) => growth.best_first(root, leaves),
-        }?;
-        for &(id, [below, above]) in &growth.grower.midpoints {
-            if let Some(branch) = &mut growth.grower.nodes.nodes[id as usize].branch {
-                Threshold { value: branch.threshold, fine: branch.fine } =
-                    growth.columns.scale(branch.feature).midway(below, above);
+        }
+    }
+
+    fn depth_first(&mut self, root: Bud) -> Result<()> {
+        // A left child follows its parent at once, so only right children wait here.
+        let (mut waiting, mut next) = (Vec::new(), Some((None, root)));
+        while let Some((slot, bud)) = next.take().or_else(|| waiting.pop()) {
+            let (added, fork) = self.add_node(&bud)?;
+            if let Some((parent, side)) = slot {
+                self.record.attach(parent, side, added);
+            }
+            if let Some(Fork { children: [left, right], .. }) = fork {
+                push(&mut waiting, (Some((added, 1)), right))?;
+                next = Some((Some((added, 0)), left));
             }
         }
         Ok(())
     }
 
-    fn depth_first(&mut self, root: Bud) -> Result<()> {
-        self.grower.nodes.numbering = Numbering::DepthFirst;
-        // A left child follows its parent at once, so only right children wait here.
-        let (mut waiting, mut bud) = (Vec::new(), root);
-        loop {
-            let (id, fork) = self.add_node(&bud)?;
-            if let Some(Fork { children: [left, right], .. }) = fork {
-                waiting.try_reserve(1)?;
-                waiting.push((id as usize, right));
-                bud = left;
-            } else {
-                let Some((parent, right)) = waiting.pop() else { return Ok(()) };
-                self.link(parent, [parent as u32 + 1, id + 1]);
-                bud = right;
-            }
-        }
-    }
-
-    #[inline]
-    fn link(&mut self, parent: usize, children: [u32; 2]) {
-        self.grower.nodes.nodes[parent].branch.iter_mut().for_each(|branch| branch.children = children);
-    }
-
     fn best_first(&mut self, root: Bud, max_leaves: usize) -> Result<()> {
-        self.grower.nodes.numbering = Numbering::BestFirst;
         let mut frontier = Frontier::new();
         // Leaves queue too: they change the order in which equals leave the heap.
         let add = |growth: &mut Self, frontier: &mut Frontier<_>, bud: Bud| {
-            let (id, fork) = growth.add_node(&Bud { known_constant: 0, ..bud })?;
-            frontier.push(fork.as_ref().map_or(0.0, |fork| fork.improvement), (id, fork)).map(|()| id)
+            let (added, fork) = growth.add_node(&Bud { known_constant: 0, ..bud })?;
+            frontier.push(fork.as_ref().map_or(0.0, |fork| fork.improvement), (added, fork)).map(|()| added)
         };
         add(self, &mut frontier, root)?;
         let mut leaves = 1;
-        while let Some((id, fork)) = frontier.pop().filter(|_| leaves < max_leaves) {
-            if let Some(Fork { children: [left, right], .. }) = fork {
-                let children = [add(self, &mut frontier, left)?, add(self, &mut frontier, right)?];
-                self.link(id as usize, children);
-                leaves += 1;
+        while let Some((parent, fork)) = frontier.pop().filter(|_| leaves < max_leaves) {
+            for (side, bud) in fork.into_iter().flat_map(|fork| fork.children).enumerate() {
+                let child = add(self, &mut frontier, bud)?;
+                self.record.attach(parent, side, child);
+                leaves += side;
             }
         }
-        // The splits that were never made.
-        self.grower
-            .nodes
-            .nodes
-            .iter_mut()
-            .for_each(|node| _ = node.branch.take_if(|branch| branch.children == [0; 2]));
+        self.record.drop_unmade_splits();
         Ok(())
     }
 
     /// Adds the node, with its best split if it may have one.
     #[inline(always)]
-    fn add_node(&mut self, bud: &Bud) -> Result<(u32, Option<Fork>)> {
-        let (settings, len) = (self.plan.settings, bud.rows.len());
-        let Grower { sample, nodes, search, draw, midpoints } = &mut *self.grower;
-        let (rows, criterion) = (sample.rows(self.level, bud.rows.clone()), &mut self.criterion);
+    fn add_node(&mut self, bud: &Bud) -> Result<(Added, Option<Fork>)> {
+        let (settings, criterion) = (self.recipe.settings, &mut self.criterion);
+        let rows = self.sample.rows(self.isa, bud.rows.clone());
         criterion.load(&rows)?;
-        let (weight, impurity) = (rows.unscaled(criterion.weight()), criterion.impurity());
+        let mut node = Node {
+            branch: None,
+            rows: rows.len as u32,
+            weight: rows.unscaled(criterion.weight()),
+            impurity: criterion.impurity(),
+        };
         if bud.depth == 0 {
-            self.total_weight = weight;
+            self.total_weight = node.weight;
+            self.record.begin(self.recipe.shape, node.weight)?;
         }
-        let min_weight = settings.min_weight_fraction_leaf * self.total_weight;
-        let may_split = !criterion.is_pure()
-            && settings.max_depth.is_none_or(|deepest| bud.depth < deepest)
-            && len >= settings.min_samples_split
-            && len / 2 >= settings.min_samples_leaf
-            && weight >= 2.0 * min_weight;
+        let limits = Limits {
+            random_cuts: settings.random_cuts,
+            max_depth: settings.max_depth.unwrap_or(usize::MAX),
+            min_split_rows: settings.min_samples_split,
+            min_rows: settings.min_samples_leaf,
+            min_weight: rows.scaled(settings.min_weight_fraction_leaf * self.total_weight),
+            monotonic: &self.monotonic,
+            bounds: bud.bounds,
+        };
 
-        let mut found = None;
-        if may_split {
-            let limits = Limits {
-                random_cuts: settings.random_cuts,
-                min_rows: settings.min_samples_leaf,
-                min_weight: rows.scaled(min_weight),
-                monotonic: &self.monotonic,
-                bounds: bud.bounds,
+        let mut found = Found::Nothing;
+        if !criterion.is_pure() && limits.may_split(rows.len, criterion.weight(), bud.depth) {
+            let context = Context {
+                features: &self.features,
+                rows: &rows,
+                depth: bud.depth,
+                limits: &limits,
+                progress: self.progress,
             };
-            draw.begin_node(bud.known_constant as u32);
-            if let Some(cut) = search.best_cut(&self.columns, &rows, criterion, &limits, draw, self.pulse)? {
-                let (mut improvement, mut bounds) = (0.0, [bud.bounds; 2]);
-                let direction = limits.direction(cut.line.feature);
+            // A subtree that is finished at once does not look at the improvement of its splits.
+            let draft = self.record.draft().filter(|_| settings.min_impurity_decrease == 0.0);
+            found = self.search.split(&context, bud.known_constant, criterion, draft, self.spare)?;
+        }
+        let (mut improvement, mut bounds) = (0.0, [bud.bounds; 2]);
+        let cut = match found {
+            Found::Subtree(root) => return Ok((self.record.subtree(root, &node), None)),
+            Found::Nothing => None,
+            Found::Cut(cut) => {
+                let direction = limits.direction(cut.branch.feature);
                 if direction != 0 || settings.max_leaf_nodes.is_some() || settings.min_impurity_decrease > 0.0
                 {
-                    criterion.take_up_to(&rows, search.ranks(&cut), cut.rank);
-                    improvement = weight / self.total_weight * criterion.decrease();
+                    criterion.take_up_to(&rows, cut.ranks, cut.rank);
+                    improvement = node.weight / self.total_weight * criterion.decrease();
                 }
                 if direction != 0 {
                     let [left, right] = criterion.centres();
                     let (middle, lower) = (left / 2.0 + right / 2.0, usize::from(direction < 0));
                     (bounds[lower][1], bounds[1 - lower][0]) = (middle, middle);
                 }
-                let rounding = f64::EPSILON * if settings.criterion.classifies() { 1.0 } else { impurity };
+                let rounding =
+                    f64::EPSILON * if settings.criterion.classifies() { 1.0 } else { node.impurity };
                 let needed =
-                    settings.criterion.rescale(settings.min_impurity_decrease, self.plan.target_scale);
-                found =
-                    (needed == 0.0 || improvement + rounding >= needed).then_some((cut, improvement, bounds));
+                    settings.criterion.rescale(settings.min_impurity_decrease, self.recipe.target_scale);
+                (needed == 0.0 || improvement + rounding >= needed).then_some(cut)
             }
-        }
+        };
 
         self.value.clear();
-        if found.is_none() || self.plan.keeps_all_values {
+        node.branch = cut.as_ref().map(|cut| cut.branch);
+        if cut.is_none() || self.record.draft().is_none() {
             criterion.value(&mut self.value);
             if !self.monotonic.is_empty() {
                 clip(&mut self.value, bud.bounds, settings.criterion.classifies());
             }
         }
-        let id = nodes.push(Node { branch: None, rows: len as u32, weight, impurity }, &self.value)?;
-        let Some((cut, improvement, bounds)) = found else { return Ok((id, None)) };
+        let added = self.record.add(&node, &self.value)?;
+        let Some(cut) = cut else { return Ok((added, None)) };
 
-        let (line, ranks) = (cut.line, search.ranks(&cut));
-        let neighbours = cut.neighbours(self.level, ranks, len);
-        let left_rows = sample.partition(self.level, bud.rows.clone(), ranks, cut.rank);
-        let Threshold { value: threshold, fine } = if settings.random_cuts {
-            search.drawn_threshold()
-        } else {
-            Threshold { value: f64::INFINITY, fine: false }
-        };
-        let parts_missing = line.missing == Missing::Right && neighbours[1] == line.high;
-        if !settings.random_cuts && !parts_missing {
-            midpoints.try_reserve(1)?;
-            midpoints.push((id, neighbours));
-        }
-        // A node that saw no missing value sends them to its larger child.
-        let missing_right =
-            line.missing == Missing::Right || (line.missing == Missing::None && 2 * left_rows <= len);
-        nodes.nodes[id as usize].branch =
-            Some(Branch { threshold, feature: line.feature, children: [0; 2], missing_right, fine });
-        let middle = bud.rows.start + left_rows;
-        let child = |rows, bounds| Bud {
-            rows,
-            depth: bud.depth + 1,
-            known_constant: draw.constant() as usize,
-            bounds,
-        };
+        let middle = bud.rows.start
+            + self.sample.partition(self.isa, bud.rows.clone(), (cut.ranks, cut.rank), self.spare)?;
+        let known_constant = self.search.draw.constant();
+        let child = |rows, bounds| Bud { rows, depth: bud.depth + 1, known_constant, bounds };
         let children = [child(bud.rows.start..middle, bounds[0]), child(middle..bud.rows.end, bounds[1])];
-        Ok((id, Some(Fork { children, improvement })))
+        Ok((added, Some(Fork { children, improvement })))
     }
 }
 

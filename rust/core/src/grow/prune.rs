@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::error::{Result, collected, filled, with_room};
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::tree::Nodes;
 
 const NO_PARENT: u32 = u32::MAX;
@@ -40,7 +40,7 @@ pub(crate) fn prune(
     nodes: &Nodes,
     splits: &mut [bool],
     max_alpha: f64,
-    pulse: &Pulse,
+    progress: &Progress,
     mut report: impl FnMut(f64, f64),
 ) -> Result<()> {
     let total = nodes.nodes[0].weight;
@@ -62,7 +62,7 @@ pub(crate) fn prune(
             });
         } else if reached[id] {
             let risk = subtrees[id].own_risk;
-            add_upwards(&mut subtrees, id as u32, risk, 1, pulse)?;
+            add_upwards(&mut subtrees, id as u32, risk, 1, progress)?;
         }
     }
     report(0.0, subtrees[0].risk);
@@ -87,18 +87,24 @@ pub(crate) fn prune(
             }
         }
         subtrees[id].risk = link.own_risk;
-        add_upwards(&mut subtrees, link.parent, link.own_risk - link.risk, 1 - link.leaves as i32, pulse)?;
+        add_upwards(&mut subtrees, link.parent, link.own_risk - link.risk, 1 - link.leaves as i32, progress)?;
         report(link.alpha(), subtrees[0].risk);
     }
     Ok(())
 }
 
-fn add_upwards(subtrees: &mut [Subtree], mut id: u32, risk: f64, leaves: i32, pulse: &Pulse) -> Result<()> {
+fn add_upwards(
+    subtrees: &mut [Subtree],
+    mut id: u32,
+    risk: f64,
+    leaves: i32,
+    progress: &Progress,
+) -> Result<()> {
     let mut steps = 0;
     while let Some(subtree) = subtrees.get_mut(id as usize) {
         subtree.risk += risk;
         subtree.leaves = subtree.leaves.wrapping_add_signed(leaves);
         (id, steps) = (subtree.parent, steps + 1);
     }
-    pulse.tick(steps)
+    progress.tick(steps)
 }

@@ -39,6 +39,16 @@ impl Settings {
         }
     }
 
+    /// Whether the values of splits do not follow from those of the leaves.
+    pub(crate) fn keeps_split_statistics(&self) -> bool {
+        self.monotonic.is_some() || !self.criterion.predicts_means()
+    }
+
+    /// Whether splits may yet become leaves, or otherwise need their values.
+    pub(crate) fn keeps_all_values(&self) -> bool {
+        self.ccp_alpha > 0.0 || self.max_leaf_nodes.is_some() || self.keeps_split_statistics()
+    }
+
     pub(crate) fn check(&self, shape: &Shape) -> Result<()> {
         let name = self.criterion.name();
         ensure!(

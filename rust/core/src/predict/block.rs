@@ -11,7 +11,7 @@ use ndarray::ArrayView2;
 use super::descent::{Cells, Descent, Grid, PLAIN, TOGETHER};
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::simd::set_bits;
 use crate::tree::{Link, Split};
 use crate::{Error, Forest, Matrix, Tree, ensure};
@@ -114,7 +114,7 @@ impl Block {
         &mut self,
         trees: &[Arc<Tree>],
         matrix: &Matrix,
-        pulse: &Pulse,
+        progress: &Progress,
         mut visit: impl FnMut(usize, &[Link]),
     ) -> Result<()> {
         let len = self.len().max(1);
@@ -129,7 +129,7 @@ impl Block {
                 .chunks_exact(len)
                 .enumerate()
                 .for_each(|(index, leaves)| visit(group * together + index, leaves));
-            pulse.tick(leaves.len() * trees[0].depth())?;
+            progress.tick(leaves.len() * trees[0].depth())?;
         }
         Ok(())
     }
@@ -177,8 +177,7 @@ impl Block {
             }
         }
         let in_full = |row: usize, split: usize| {
-            matrix.get(source(&self.rows, &self.picked, row), tree.feature(split))
-                > tree.parts().thresholds[split]
+            matrix.get(source(&self.rows, &self.picked, row), tree.feature(split)) > tree.threshold(split)
         };
         let cells = Cells::new(&self.values, self.grid, tree, careful.then_some(&in_full));
         walk(
@@ -220,7 +219,7 @@ struct Walk<'a> {
     tree: u32,
 }
 
-/// Takes every row down every tree, a level at a time, dropping walks that arrive without a branch.
+/// Takes every row down every tree, a step at a time, dropping walks that arrive without a branch.
 #[inline(always)]
 fn interleave(
     trees: &[Arc<Tree>],

@@ -123,8 +123,8 @@ impl Default for Descent {
 impl Descent {
     pub fn run<const MODE: u8>(&mut self, cells: &Cells) {
         match cells.in_full {
-            Some(_) => vectorized!(level(), descend::<MODE, true>(self, cells)),
-            None => vectorized!(level(), descend::<MODE, false>(self, cells)),
+            Some(_) => vectorized!(isa(), descend::<MODE, true>(self, cells)),
+            None => vectorized!(isa(), descend::<MODE, false>(self, cells)),
         }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) use detours::Detours;
 pub use paths::Paths;
 
 use crate::error::{Result, filled, lengthen, zeroed};
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
 
@@ -34,19 +34,19 @@ pub enum Voting {
 impl Forest {
     /// Rows x width: the mean over the trees.
     pub fn predict(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<f64>> {
-        self.map_blocks(matrix, self.shape().width(), runner, |block, (): &mut (), means, pulse| {
-            self.vote(block, matrix, voting, means, pulse)
+        self.map_blocks(matrix, self.shape().width(), runner, |block, (): &mut (), means, progress| {
+            self.vote(block, matrix, voting, means, progress)
         })
     }
 
     /// Rows x outputs: the first class with the highest mean.
     pub fn predict_classes(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<i64>> {
         let (shape, width) = (self.shape(), self.shape().width());
-        self.map_blocks(matrix, shape.outputs, runner, |block, means: &mut Vec<f64>, classes, pulse| {
+        self.map_blocks(matrix, shape.outputs, runner, |block, means: &mut Vec<f64>, classes, progress| {
             let cells = block.rows().len() * width;
             lengthen(means, cells)?;
             means[..cells].fill(0.0);
-            self.vote(block, matrix, voting, &mut means[..cells], pulse)?;
+            self.vote(block, matrix, voting, &mut means[..cells], progress)?;
             for (means, classes) in means.chunks_exact(width).zip(classes.chunks_exact_mut(shape.outputs)) {
                 classes
                     .iter_mut()
@@ -79,54 +79,62 @@ impl Forest {
             );
             ensure!(bagging.seeds.len() >= stages[stages.len() - 1], "the bagging has too few seeds");
             let (bags, count) = (bagging.bags()?, stages[stages.len() - 1]);
-            runner.map(count, count * (2000 + 4 * bagging.rows), |(): &mut (), tree, pulse| {
-                bags.out_of_bag(tree, pulse)
+            runner.map(count, count * (2000 + 4 * bagging.rows), |(): &mut (), tree, progress| {
+                bags.out_of_bag(tree, progress)
             })
         });
         let left_out = left_out.transpose()?;
-        self.map_blocks(matrix, stages.len() * width, runner, |block, value: &mut Vec<f64>, means, pulse| {
-            let rows = block.rows();
-            let (mut sums, mut voters, mut done) =
-                (filled(0.0, rows.len() * width)?, filled(0u32, rows.len())?, 0);
-            let mut chosen = filled(0, rows.len() + 1)?;
-            for (index, &stage) in stages.iter().enumerate() {
-                for (number, tree) in trees.iter().enumerate().take(stage).skip(done) {
-                    let wanted = |row: usize| left_out.as_ref().is_none_or(|sets| sets[number].contains(row));
-                    let count = rows.clone().fold(0, |count, row| {
-                        chosen[count] = row - rows.start;
-                        count + usize::from(wanted(row))
-                    });
-                    let leaves = block.walk(tree, matrix, wanted)?;
-                    chosen[..count].iter().for_each(|&row| voters[row] += 1);
-                    add_votes(
-                        tree,
-                        chosen[..count].iter().map(|&row| (row, leaves[row])),
-                        voting,
-                        value,
-                        &mut sums,
-                    );
-                    pulse.tick(count * tree.depth())?;
+        self.map_blocks(
+            matrix,
+            stages.len() * width,
+            runner,
+            |block, value: &mut Vec<f64>, means, progress| {
+                let rows = block.rows();
+                let (mut sums, mut voters, mut done) =
+                    (filled(0.0, rows.len() * width)?, filled(0u32, rows.len())?, 0);
+                let mut chosen = filled(0, rows.len() + 1)?;
+                for (index, &stage) in stages.iter().enumerate() {
+                    for (number, tree) in trees.iter().enumerate().take(stage).skip(done) {
+                        let wanted =
+                            |row: usize| left_out.as_ref().is_none_or(|sets| sets[number].contains(row));
+                        let count = rows.clone().fold(0, |count, row| {
+                            chosen[count] = row - rows.start;
+                            count + usize::from(wanted(row))
+                        });
+                        let leaves = block.walk(tree, matrix, wanted)?;
+                        chosen[..count].iter().for_each(|&row| voters[row] += 1);
+                        add_votes(
+                            tree,
+                            chosen[..count].iter().map(|&row| (row, leaves[row])),
+                            voting,
+                            value,
+                            &mut sums,
+                        );
+                        progress.tick(count * tree.depth())?;
+                    }
+                    done = stage;
+                    for ((means, sums), &voters) in means
+                        .chunks_exact_mut(stages.len() * width)
+                        .zip(sums.chunks_exact(width))
+                        .zip(&voters)
+                    {
+                        means[index * width..]
+                            .iter_mut()
+                            .zip(sums)
+                            .for_each(|(mean, sum)| *mean = sum / f64::from(voters));
+                    }
                 }
-                done = stage;
-                for ((means, sums), &voters) in
-                    means.chunks_exact_mut(stages.len() * width).zip(sums.chunks_exact(width)).zip(&voters)
-                {
-                    means[index * width..]
-                        .iter_mut()
-                        .zip(sums)
-                        .for_each(|(mean, sum)| *mean = sum / f64::from(voters));
-                }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 
     /// Rows x trees x outputs: each tree's value, or the number of its class.
     pub fn predict_trees(&self, matrix: &Matrix, runner: &Runner) -> Result<Vec<f64>> {
         let (shape, trees) = (self.shape(), self.trees());
         let per_row = trees.len() * shape.outputs;
-        self.map_blocks(matrix, per_row, runner, |block, value: &mut Vec<f64>, out, pulse| {
-            block.walk_all(trees, matrix, pulse, |index, leaves| {
+        self.map_blocks(matrix, per_row, runner, |block, value: &mut Vec<f64>, out, progress| {
+            block.walk_all(trees, matrix, progress, |index, leaves| {
                 for (leaf, out) in leaves.iter().zip(out.chunks_exact_mut(per_row)) {
                     let out = &mut out[index * shape.outputs..];
                     if shape.classes.is_empty() {
@@ -150,8 +158,8 @@ impl Forest {
         let trees = self.trees();
         self.number_nodes(runner)?;
         let ids = trees.iter().map(|tree| tree.node_ids()).collect::<Result<Vec<_>>>()?;
-        self.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), out, pulse| {
-            block.walk_all(trees, matrix, pulse, |index, leaves| {
+        self.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), out, progress| {
+            block.walk_all(trees, matrix, progress, |index, leaves| {
                 leaves
                     .iter()
                     .zip(out.chunks_exact_mut(trees.len()))
@@ -173,10 +181,10 @@ impl Forest {
         matrix: &Matrix,
         voting: Voting,
         means: &mut [f64],
-        pulse: &Pulse,
+        progress: &Progress,
     ) -> Result<()> {
         let (trees, mut value) = (self.trees(), Vec::new());
-        block.walk_all(trees, matrix, pulse, |index, leaves| {
+        block.walk_all(trees, matrix, progress, |index, leaves| {
             add_votes(&trees[index], leaves.iter().copied().enumerate(), voting, &mut value, means)
         })?;
         means.iter_mut().for_each(|sum| *sum /= trees.len() as f64);
@@ -189,7 +197,7 @@ impl Forest {
         matrix: &Matrix,
         per_row: usize,
         runner: &Runner,
-        job: impl Fn(&mut Block, &mut Scratch, &mut [Output], &Pulse) -> Result<()> + Sync,
+        job: impl Fn(&mut Block, &mut Scratch, &mut [Output], &Progress) -> Result<()> + Sync,
     ) -> Result<Vec<Output>> {
         let (rows, shape) = (matrix.rows(), self.shape());
         let mut outputs = zeroed(rows.saturating_mul(per_row))?;
@@ -204,9 +212,9 @@ impl Forest {
         runner.for_each(
             blocks,
             work,
-            |(block, scratch): &mut (Block, Scratch), (index, outputs), pulse| {
+            |(block, scratch): &mut (Block, Scratch), (index, outputs), progress| {
                 block.load(self, matrix, index * block_rows..rows.min((index + 1) * block_rows))?;
-                job(block, scratch, outputs, pulse)
+                job(block, scratch, outputs, progress)
             },
         )?;
         Ok(outputs)

@@ -25,14 +25,14 @@ impl Forest {
 
         let block_rows = (BLOCK_CELLS / self.shape().features.max(trees.len())).max(1);
         let work = rows.saturating_mul(trees.len() * 10 * trees[0].depth());
-        let blocks = runner.map(rows.div_ceil(block_rows), work, |block: &mut Block, index, pulse| {
+        let blocks = runner.map(rows.div_ceil(block_rows), work, |block: &mut Block, index, progress| {
             block.load(self, matrix, index * block_rows..rows.min((index + 1) * block_rows))?;
             let (mut ends, mut nodes) = (Vec::new(), Vec::new());
             for (offset, row) in block.rows().enumerate() {
                 for (tree, start) in trees.iter().zip(&tree_starts) {
                     let (ids, mut at) = (tree.node_ids()?, tree.root());
                     nodes.try_reserve(tree.depth() + 1)?;
-                    pulse.tick(tree.depth())?;
+                    progress.tick(tree.depth())?;
                     nodes.push(*start);
                     while !at.is_leaf() {
                         let feature = tree.feature(at.index());

@@ -60,8 +60,8 @@ pub fn leaf_targets(
     // A few trees at a time, so that the leaves of all rows take little memory beside the result.
     for group in trees.chunks(8 * runner.threads_for(usize::MAX)) {
         let leaves =
-            forest.map_blocks(matrix, group.len(), runner, |block, (): &mut (), leaves, pulse| {
-                block.walk_all(group, matrix, pulse, |tree, reached| {
+            forest.map_blocks(matrix, group.len(), runner, |block, (): &mut (), leaves, progress| {
+                block.walk_all(group, matrix, progress, |tree, reached| {
                     for (leaves, leaf) in leaves.chunks_exact_mut(group.len()).zip(reached) {
                         leaves[tree] = leaf.index() as u32;
                     }
@@ -148,10 +148,10 @@ pub fn predict_quantiles(
         matrix,
         outputs * quantiles.len(),
         runner,
-        |block, scratch: &mut Scratch, found, pulse| {
+        |block, scratch: &mut Scratch, found, progress| {
             let (rows, Scratch { spans, selector }) = (block.rows().len(), scratch);
             lengthen(spans, trees.len() * rows)?;
-            block.walk_all(trees, matrix, pulse, |tree, leaves| {
+            block.walk_all(trees, matrix, progress, |tree, leaves| {
                 for (span, leaf) in spans[tree * rows..].iter_mut().zip(leaves) {
                     *span = [starts[tree][leaf.index()], starts[tree][leaf.index() + 1]];
                 }
@@ -175,7 +175,7 @@ pub fn predict_quantiles(
                 for (found, &rank) in found.iter_mut().zip(&ranks) {
                     *found = *noted.targets[output * len..][..len].get(rank as usize).ok_or_else(damaged)?;
                 }
-                pulse.tick(50 * trees.len() * quantiles.len())?;
+                progress.tick(50 * trees.len() * quantiles.len())?;
             }
             Ok(())
         },

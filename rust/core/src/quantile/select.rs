@@ -69,7 +69,7 @@ impl Selector {
         } else {
             lengthen(&mut self.buckets, members.next_multiple_of(SCANNED))?;
             lengthen(&mut self.shortlist, members)?;
-            vectorized!(level(), count(self, leaves, members, [low, high], wanted));
+            vectorized!(isa(), count(self, leaves, members, [low, high], wanted));
         }
         // The slack must not pass over a last member that weighs next to nothing.
         found[quantiles.partition_point(|&quantile| quantile < 1.0)..].fill(high);

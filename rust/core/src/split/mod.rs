@@ -1,97 +1,194 @@
-//! The search for the best cut of one node: screen fast, decide exactly.
+//! The search for the best cut of a node. Read [`sort`] first: it is plain CART, and every other strategy
+//! finds the same cut sooner, by screening fast and deciding exactly.
 //!
-//! - A **line** is one drawn feature, read as the ranks of the node's rows. A feature with missing values
-//!   gives two lines, one with them ranked highest and one lowest, and nothing else has to know of them.
-//! - A **cut** of a line sends the rows of rank at most `cut` to the left.
-//! - A **tally** sums each channel of the node's sketch over the left side of many cuts at once:
-//!   [`tiny`] and [`pairs`] in small nodes, a [`histogram`] of [`buckets`] in large ones. Extra trees tally
-//!   one [`random`] cut of each line.
-//! - The [`screen`] turns tallies into approximate gains, and bounds on what lies between them.
-//! - The [`scout`] runs those steps for a node, in the way that its [`strategy`] suits.
-//! - The [`judge`] scores exactly whatever comes within rounding error of the best, and breaks ties.
+//! | Word | Meaning |
+//! |---|---|
+//! | rank | A value's place among the distinct values of its column. Missing is the highest |
+//! | axis | A drawn feature, with a side for its missing values. On the left, they take rank -1 |
+//! | cut | A rank on an axis. The rows up to it go left |
+//! | score | What the criterion makes of a cut, in `f64`. Only [`best`] compares scores and breaks ties |
+//! | sketch | A node's weights and targets as small whole numbers, packed into a word for each row |
+//! | tally | The sum of those words over the left side of a cut |
+//! | gain | What the [`screen`] makes of a tally, in `f32`. It orders cuts as their scores do, but for rounding |
+//! | floor | The least gain that the best cut can show, given the highest that any has shown |
+//! | contender | A cut that reaches the floor. A lone one wins without a score |
 //!
-//! Since only the judge decides, the tree does not depend on the strategy or the instruction set. Left to
-//! itself, the judge sorts a line and tries every cut: that serves whatever has no sketch, and is the
-//! strategy that the tests hold the others to.
+//! | Strategy | For | How |
+//! |---|---|---|
+//! | [`small`] | Whole subtrees of a few rows | Tallies every cut by comparing all pairs of rows |
+//! | [`large`] | Other nodes that have a sketch | Tallies buckets of ranks, and looks into those that may hold the best |
+//! | [`random`] | Extra trees | Scores one random cut of each feature |
+//! | [`sort`] | All the rest | Sorts the rows, and scores every cut |
+//!
+//! Since only scores decide, a tree depends neither on the strategy nor on the instruction set.
 
-mod buckets;
-mod draw;
-mod histogram;
-mod judge;
-mod line;
-mod pairs;
+mod best;
+mod features;
+mod large;
 mod random;
-mod reader;
-mod scout;
 mod screen;
-mod sparse;
-mod strategy;
-mod tiny;
+mod small;
+mod sort;
 
-pub(crate) use draw::FeatureDraw;
-pub(crate) use judge::{Cut, Limits};
-pub(crate) use line::Missing;
-pub(crate) use reader::{Columns, Reordered};
-pub use strategy::force;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use self::judge::{Judge, Sweep};
-use self::scout::Scout;
-use self::strategy::Strategy;
-use crate::Result;
-use crate::criterion::Criterion;
-use crate::data::{Rows, Threshold};
-use crate::run::Pulse;
+pub(crate) use best::{Cut, Limits};
+pub(crate) use features::{FeatureDraw, Features, Reordered};
+
+use self::best::{Axis, Best};
+use self::features::{Drawn, Reader};
+use self::large::Large;
+use self::random::RandomCuts;
+use self::small::Small;
+use self::sort::Sort;
+use crate::aligned::Aligned;
+use crate::criterion::{Criterion, Summary};
+use crate::data::Rows;
+use crate::run::Progress;
+use crate::tree::{Draft, Link};
+use crate::{Error, Result};
+
+/// The node to search.
+pub(crate) struct Context<'a> {
+    pub features: &'a Features<'a>,
+    pub rows: &'a Rows<'a>,
+    pub depth: usize,
+    pub limits: &'a Limits<'a>,
+    pub progress: &'a Progress<'a>,
+}
+
+pub(crate) enum Found<'a> {
+    Nothing,
+    Cut(Cut<'a>),
+    /// The node's whole subtree has been added to the draft.
+    Subtree(Link),
+}
+
+#[derive(Clone, Copy)]
+enum Strategy<'a> {
+    Small(Summary<'a>, small::Layout),
+    /// Up to this many rows, all pairs take the place of buckets.
+    Large(usize),
+    Random,
+    Sort,
+}
+
+const FORCEABLE: [&str; 3] = ["pairs", "buckets", "sort"];
+static FORCED: AtomicU8 = AtomicU8::new(u8::MAX);
+
+/// For tests: makes the whole process search node by node, and wherever it can by "pairs" of rows, by "buckets"
+/// or by "sort".
+pub fn force(strategy: Option<&str>) -> Result<()> {
+    let place = strategy.map_or(Ok(u8::MAX), |name| {
+        let place = FORCEABLE.iter().position(|&known| known == name);
+        place.map(|place| place as u8).ok_or_else(|| Error::Invalid(format!("there is no strategy {name:?}")))
+    })?;
+    FORCED.store(place, Relaxed);
+    Ok(())
+}
+
+impl<'a> Strategy<'a> {
+    #[inline(always)]
+    fn choose(context: &Context, summary: Option<Summary<'a>>, features: usize, has_draft: bool) -> Self {
+        let forced = FORCEABLE.get(usize::from(FORCED.load(Relaxed))).copied();
+        if let (Some(summary), None, true) = (summary, forced, has_draft)
+            && let Some(layout) = small::layout(context, summary, features)
+        {
+            return Self::Small(summary, layout);
+        }
+        match (summary, forced) {
+            _ if context.limits.random_cuts => Self::Random,
+            (Some(summary), _) if !large::suits(context, summary) => Self::Sort,
+            (Some(_), None) if context.rows.len > 2 => Self::Large(large::FEW_ROWS),
+            (Some(_), Some("pairs")) => Self::Large(512),
+            (Some(_), Some("buckets")) => Self::Large(0),
+            _ => Self::Sort,
+        }
+    }
+}
 
 /// The buffers of the search, which one thread keeps from node to node.
 #[derive(Default)]
 pub(crate) struct Search {
-    scout: Scout,
-    sweep: Sweep,
+    pub draw: FeatureDraw,
+    reader: Reader,
+    axes: Vec<Axis>,
+    sort: Sort,
+    small: Small,
+    large: Large,
+    random: RandomCuts,
 }
 
 impl Search {
-    /// The best allowed cut among the drawn features. The criterion has loaded the rows.
+    /// The best allowed cut among the features that the node draws. The criterion has loaded the rows. Given a
+    /// draft, a small node is finished there. `spare` is scratch.
     #[inline(always)]
-    pub fn best_cut<C: Criterion>(
+    pub fn split<C: Criterion>(
         &mut self,
-        columns: &Columns,
-        rows: &Rows,
+        context: &Context,
+        known_constant: u32,
         criterion: &mut C,
-        limits: &Limits,
-        draw: &mut FeatureDraw,
-        pulse: &Pulse,
-    ) -> Result<Option<Cut>> {
-        let (scout, cost) = (&mut self.scout, rows.len * criterion.width());
-        pulse.tick((cost + 1) * draw.wanted().min(64) + draw.wanted())?;
-        let strategy = Strategy::choose(rows.len, cost.saturating_mul(draw.wanted()), columns.is_dense());
-        scout.begin(columns, rows, draw, limits)?;
-        let has_one_parting = strategy == Strategy::Pairs && rows.len == 2 && limits.monotonic.is_empty();
-        let screens = !has_one_parting && scout.sketch(strategy, rows, criterion, limits)?;
-
-        let judge = &mut Judge::new(criterion, rows, limits, &mut self.sweep, pulse);
-        match strategy {
-            _ if limits.random_cuts => scout.random_cuts(strategy, columns, draw, judge, screens)?,
-            _ if has_one_parting => scout.first_line(columns, draw, judge)?,
-            Strategy::Pairs if screens => scout.all_at_once(columns, draw, judge)?,
-            _ => scout.one_by_one(columns, draw, judge, screens)?,
-        }
-
-        let Some(mut cut) = judge.best else { return Ok(None) };
-        if !cut.line.is_dense() {
-            cut.line.slot = 0;
-            scout.reader.spell_out(columns, rows, &cut.line, &mut scout.slots);
-        }
-        Ok(Some(cut))
+        draft: Option<&mut Draft>,
+        spare: &mut Aligned<u64>,
+    ) -> Result<Found<'_>> {
+        self.draw.begin_node(known_constant);
+        let wanted = self.draw.wanted();
+        context.progress.tick((context.rows.len * criterion.width() + 1) * wanted.min(64) + wanted)?;
+        let (winner, threshold) =
+            match (Strategy::choose(context, criterion.summary(), wanted, draft.is_some()), draft) {
+                (Strategy::Small(summary, layout), Some(draft)) => {
+                    let root = self.small.grow(context, summary, layout, &mut self.draw, draft)?;
+                    return Ok(root.map_or(Found::Nothing, Found::Subtree));
+                }
+                (Strategy::Random, _) => {
+                    let best = &mut Best::new(context, criterion);
+                    let threshold = self.random.search(&mut self.draw, &mut self.reader, best)?;
+                    (best.winner, Some(threshold))
+                }
+                (Strategy::Large(few_rows), _) => {
+                    (self.search(context, criterion, Some(few_rows), spare)?, None)
+                }
+                _ => (self.search(context, criterion, None, spare)?, None),
+            };
+        let Some((axis, rank)) = winner else { return Ok(Found::Nothing) };
+        let (ranks, extent) = self.reader.read(context, axis)?;
+        Ok(Found::Cut(Cut::new(context, axis, (ranks, extent), rank, threshold)))
     }
 
-    /// The threshold of the random cut that [`Self::best_cut`] just returned.
-    pub fn drawn_threshold(&self) -> Threshold {
-        self.scout.random.threshold
-    }
-
-    /// The ranks of the cut that [`Self::best_cut`] just returned.
-    #[inline]
-    pub fn ranks(&self, cut: &Cut) -> &[i32] {
-        self.scout.slots.of(&cut.line)
+    /// Screens the drawn features as a large node, if `few_rows` says how, and sorts those that cannot be.
+    fn search<C: Criterion>(
+        &mut self,
+        context: &Context,
+        criterion: &mut C,
+        few_rows: Option<usize>,
+        spare: &mut Aligned<u64>,
+    ) -> Result<Option<(Axis, i32)>> {
+        let Self { draw, reader, axes, sort, large, .. } = self;
+        let best = &mut Best::new(context, criterion);
+        reader.begin(context, draw.wanted())?;
+        large.begin();
+        while let Some(drawn) = reader.draw(context, draw, axes)? {
+            if let Drawn::NonZeros(axis) = drawn {
+                sort.scan_non_zeros(axis, &mut reader.non_zeros, best)?;
+                continue;
+            }
+            if few_rows.is_none() || !context.limits.monotonic.is_empty() {
+                let is_sorted =
+                    |axis: &mut Axis| few_rows.is_none() || context.limits.constrains(axis.feature);
+                axes.extract_if(.., is_sorted).try_for_each(|axis| sort.scan_feature(axis, reader, best))?;
+            }
+            if let (Some(few_rows), Some(summary)) = (few_rows, best.criterion.summary()) {
+                large.screen(context, summary, few_rows, axes, reader, spare)?;
+            }
+        }
+        match large.contenders(context, reader)? {
+            [lone] if lone.is_one_cut() && best.winner.is_none() => {
+                return Ok(Some((lone.axis, lone.ranks[0])));
+            }
+            contenders => {
+                contenders.iter().try_for_each(|rival| sort.scan(rival.axis, rival.ranks, reader, best))?
+            }
+        }
+        Ok(best.winner)
     }
 }

@@ -1,241 +1,130 @@
-//! Extra trees: one random cut of each line.
+//! Extra trees: one random cut of each drawn feature.
 
-use super::judge::Judge;
-use super::line::{Line, Missing, Slots};
-use super::reader::Reader;
-use super::screen::Screen;
-use super::{Columns, FeatureDraw};
-use crate::criterion::{Criterion, Sketch};
-use crate::data::{Rows, Scale, Threshold};
-use crate::error::{Result, lengthen};
+use super::best::{Axis, Best};
+use super::features::{FeatureDraw, Reader};
+use crate::criterion::Criterion;
+use crate::data::{Ranks, Threshold};
+use crate::error::Result;
 use crate::random::{Fraction, Xorshift};
 
-use crate::simd::*;
-use crate::tree::Split;
+/// How many features look for their threshold's rank together, so that their cache misses overlap.
+const TOGETHER: usize = 16;
 
-#[derive(Clone, Copy, Default)]
-struct Drawn {
-    fraction: Fraction,
-    threshold: Threshold,
-    /// Where the cut is being sought; in the end it is the first.
-    ends: [i32; 2],
+/// Draws whether missing values go left, if there are any, then how far along the feature its cut lies.
+#[inline(always)]
+pub(super) fn draw_cut(random: &mut Xorshift, has_missing: bool) -> (bool, Fraction) {
+    (has_missing && random.below(2) == 1, random.fraction())
 }
 
 #[derive(Default)]
 pub(super) struct RandomCuts {
-    /// Of the best cut.
-    pub threshold: Threshold,
-    /// One for each line.
-    drawn: Vec<Drawn>,
-    shortlist: Vec<usize>,
+    axes: Vec<Axis>,
+    fractions: Vec<Fraction>,
+    /// Of the best cut so far.
+    threshold: Threshold,
 }
 
 impl RandomCuts {
-    /// Draws, reads and scores the lines in turn, which serves any node.
-    pub fn one_by_one<C: Criterion>(
+    /// Returns the threshold of the winner.
+    pub fn search<C: Criterion>(
         &mut self,
-        reader: &mut Reader,
-        slots: &mut Slots,
-        columns: &Columns,
         draw: &mut FeatureDraw,
-        judge: &mut Judge<C>,
+        reader: &mut Reader,
+        best: &mut Best<C>,
+    ) -> Result<Threshold> {
+        let table = best.context.features.table;
+        reader.begin(best.context, draw.wanted())?;
+        if matches!(table.ranks, Ranks::Dense(_)) && !table.has_missing {
+            self.draw_first(draw, reader, best)?;
+        } else {
+            self.one_by_one(draw, reader, best)?;
+        }
+        Ok(self.threshold)
+    }
+
+    /// With no value missing, the random stream does not wait for the ranks.
+    fn draw_first<C: Criterion>(
+        &mut self,
+        draw: &mut FeatureDraw,
+        reader: &mut Reader,
+        best: &mut Best<C>,
     ) -> Result<()> {
-        let rows = judge.rows;
-        loop {
-            let slot = slots.vacant([judge.slot_held(), None])?;
-            let Some(mut line) = reader.next_line(columns, rows, draw, slot, slots) else { return Ok(()) };
-            let (scale, has_missing) = (columns.scale(line.feature), line.missing == Missing::Right);
-            let high = line.high - i32::from(has_missing);
-            let missing_left = has_missing && draw.random().below(2) == 1;
-            let threshold = scale.between(line.low, high, draw.random().fraction());
-            let cut = scale.cut_at([line.low, high], threshold);
-            if missing_left {
-                line = reader.send_missing_left(rows, line, slot, slots);
+        let context = best.context;
+        self.fractions.clear();
+        self.fractions.try_reserve(draw.wanted())?;
+        reader.draw_dense(
+            context,
+            draw,
+            &mut self.axes,
+            Some(|_, random: &mut Xorshift| self.fractions.push(random.fraction())),
+        )?;
+        let together = if context.rows.len <= Reader::PART { TOGETHER } else { 1 };
+        for axes in self.axes.chunks(together) {
+            if together > 1 {
+                reader.read_part(context, axes, 0)?;
             }
-            if judge.try_drawn(&line, reader.source(&line, slots), cut) {
+            let (mut cuts, mut widest) = ([(Threshold::default(), [0; 2]); TOGETHER], 0);
+            for (&axis, cut) in axes.iter().zip(&mut cuts) {
+                let (_, extent) = reader.read(context, axis)?;
+                let threshold = context.features.distinct(axis.feature).between(
+                    extent.low,
+                    extent.high,
+                    self.fractions[axis.place as usize],
+                );
+                (*cut, widest) =
+                    ((threshold, [extent.low, extent.high]), widest.max(extent.high - extent.low));
+            }
+            for _ in 0..i32::BITS - widest.leading_zeros() {
+                for (axis, (threshold, ends)) in axes.iter().zip(&mut cuts) {
+                    *ends = context.features.distinct(axis.feature).narrow(*ends, *threshold);
+                }
+            }
+            for (&axis, (threshold, [cut, _])) in axes.iter().zip(cuts) {
+                if !best.has_beaten(axis) && best.try_cut(axis, reader.read(context, axis)?.0, cut) {
+                    self.threshold = threshold;
+                }
+            }
+            context.progress.tick(context.rows.len * axes.len())?;
+        }
+        Ok(())
+    }
+
+    fn one_by_one<C: Criterion>(
+        &mut self,
+        draw: &mut FeatureDraw,
+        reader: &mut Reader,
+        best: &mut Best<C>,
+    ) -> Result<()> {
+        let (context, rows) = (best.context, best.context.rows);
+        while let Some((axis, extent, is_sparse)) = reader.draw_one(context, draw)? {
+            let distinct = context.features.distinct(axis.feature);
+            let (missing_left, fraction) = draw_cut(draw.random(), extent.has_missing);
+            let axis = Axis { missing_left, ..axis };
+            let threshold = distinct.between(extent.low, extent.high, fraction);
+            let cut = distinct.cut_at([extent.low, extent.high], threshold);
+            let wins = if is_sparse {
+                // Start with every row on the side of the zeros, and move the others across.
+                let (zeros_left, mut moved) = (reader.non_zeros.zero <= cut, 0);
+                let goes_left = |rank: i32| rank <= cut || (axis.missing_left && rank > extent.high);
+                best.criterion.reset(zeros_left);
+                for entry in reader
+                    .non_zeros
+                    .entries()
+                    .iter()
+                    .filter(|entry| goes_left(entry.key() as i32) != zeros_left)
+                {
+                    best.criterion.shift(rows, entry.row(), if zeros_left { -1.0 } else { 1.0 });
+                    moved += 1;
+                }
+                best.consider(axis, cut, if zeros_left { rows.len - moved } else { moved })
+            } else {
+                context.progress.tick(rows.len)?;
+                best.try_cut(axis, reader.read(context, axis)?.0, cut)
+            };
+            if wins {
                 self.threshold = threshold;
             }
-            judge.pulse.tick(rows.len)?;
-        }
-    }
-
-    /// With no value missing, the stream does not depend on the ranks. So a small node draws first, and lets the
-    /// cache misses of all its lines overlap.
-    #[inline(always)]
-    pub fn read(
-        &mut self,
-        reader: &mut Reader,
-        (columns, rows): (&Columns, &Rows),
-        draw: &mut FeatureDraw,
-        slots: &mut Slots,
-        lines: &mut Vec<Line>,
-    ) -> Result<()> {
-        lengthen(&mut self.drawn, draw.wanted())?;
-        let mut drawn = self.drawn.iter_mut();
-        let note = |random: &mut Xorshift| {
-            drawn.next().into_iter().for_each(|drawn| drawn.fraction = random.fraction())
-        };
-        // Every line parts two rows alike, and the first wins the tie.
-        let most = if rows.len == 2 { 1 } else { draw.wanted() };
-        reader.read_lines((columns, rows), draw, most, (slots, lines), Some(note))?;
-        vectorized!(
-            rows.level,
-            place_cuts(&columns.table.scales, lines, slots, rows.len, &mut self.drawn[..lines.len()])
-        );
-        Ok(())
-    }
-
-    /// Screens the cuts of all the lines together, one to a lane.
-    #[inline(always)]
-    pub fn decide<C: Criterion>(
-        &mut self,
-        lines: &[Line],
-        slots: &Slots,
-        sketch: Option<&Sketch>,
-        screen: &mut Screen,
-        judge: &mut Judge<C>,
-    ) -> Result<()> {
-        let (rows, drawn) = (judge.rows, &self.drawn[..lines.len()]);
-        self.shortlist.clear();
-        match sketch {
-            Some(sketch) => {
-                screen.tallies.shape(sketch.scoring_channels() + 1, lines.len())?;
-                vectorized!(rows.level, tally(lines, drawn, slots, rows.len, sketch, screen));
-                let bar = sketch.bar(screen.run(rows.level, sketch, lines.len(), false)?.reached);
-                vectorized!(
-                    rows.level,
-                    shortlist(screen, (lines, drawn), slots, rows.len, bar, &mut self.shortlist)
-                );
-            }
-            None => self.shortlist.extend(0..lines.len()),
-        }
-        let is_settled = sketch.is_some() && self.shortlist.len() == 1;
-        for (line, drawn) in self.shortlist.iter().map(|&index| (&lines[index], drawn[index])) {
-            if is_settled {
-                judge.take_last(line, slots.of(line), drawn.ends[0])
-            } else {
-                judge.try_cut(line, slots.of(line), drawn.ends[0])
-            }
-            if judge.slot_held() == Some(line.slot) {
-                self.threshold = drawn.threshold;
-            }
         }
         Ok(())
     }
-}
-
-#[simd]
-fn place_cuts<S: Simd>(
-    simd: S,
-    scales: &[Scale],
-    lines: &[Line],
-    slots: &Slots,
-    len: usize,
-    drawn: &mut [Drawn],
-) {
-    let (mut widest, mut is_fine) = (0, false);
-    for (line, drawn) in lines.iter().zip(&mut *drawn) {
-        (drawn.ends, drawn.threshold) = (
-            [line.low, line.high],
-            scales[line.feature as usize].between(line.low, line.high, drawn.fraction),
-        );
-        (widest, is_fine) = (widest.max(line.high - line.low), is_fine | drawn.threshold.fine);
-    }
-    if len > 3 * LANES || is_fine {
-        for _ in 0..i32::BITS - widest.leading_zeros() {
-            for (line, drawn) in lines.iter().zip(&mut *drawn) {
-                drawn.ends = scales[line.feature as usize].narrow(drawn.ends, drawn.threshold);
-            }
-        }
-        return;
-    }
-    // A few rows are compared with the threshold sooner than it is searched for.
-    for (line, drawn) in lines.iter().zip(drawn) {
-        let (values, rounded, mut cut) = (
-            scales[line.feature as usize].values(),
-            Split::rounded_down(drawn.threshold.value),
-            Ints::splat(simd, 0),
-        );
-        for ranks in vectors(slots.of(line), len) {
-            cut = cut.max(only(
-                Floats::from_fn(simd, |lane| values[ranks[lane] as u32 as usize]).simd_le(rounded),
-                ints(simd, ranks),
-            ));
-        }
-        drawn.ends[0] = cut.reduce_max();
-    }
-}
-
-#[simd]
-fn tally<S: Simd>(
-    simd: S,
-    lines: &[Line],
-    drawn: &[Drawn],
-    slots: &Slots,
-    len: usize,
-    sketch: &Sketch,
-    screen: &mut Screen,
-) {
-    for (index, channel) in sketch.channels[..sketch.scoring_channels()].iter().enumerate() {
-        let plane = &mut screen.tallies.plane_mut(index)[..padded(lines.len())];
-        let (first, end) = (channel.rows.start / LANES * LANES, channel.rows.end.min(len));
-        let numbers = vectors(&sketch.column(channel)[first..], end - first);
-        // Four lines at a time share the masking of the numbers, and the sums across their lanes.
-        for (group, plane) in plane.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            let Some(last) = lines.len().checked_sub(4 * group + 1) else {
-                *plane = [0; 4];
-                continue;
-            };
-            let (mut totals, mut limits, mut ranks) =
-                ([Ints::splat(simd, 0); 4], [Ints::splat(simd, 0); 4], [&[][..]; 4]);
-            for lane in 0..4 {
-                let line = 4 * group + lane.min(last);
-                // A lane without a line has nothing on its left, which the screen bars.
-                limits[lane] = Ints::splat(simd, if lane <= last { drawn[line].ends[0] + 1 } else { 0 });
-                ranks[lane] = &slots.of(&lines[line])[first..].as_chunks::<LANES>().0[..numbers.len()];
-            }
-            let mut rows = lane_numbers(simd) + first as i32;
-            for (vector, numbers) in numbers.iter().enumerate() {
-                let numbers = only(
-                    rows.simd_ge(channel.rows.start as i32) & rows.simd_lt(end as i32),
-                    ints(simd, numbers),
-                );
-                for lane in 0..4 {
-                    totals[lane] += only(limits[lane].simd_gt(ints(simd, &ranks[lane][vector])), numbers);
-                }
-                rows += LANES as i32;
-            }
-            let [a, b, c, d] = transpose_halves(totals);
-            let (low, high) = (a + b + c + d).split();
-            (low + high).store_array(plane);
-        }
-    }
-}
-
-/// The lines whose cut reaches the bar, less those of a tiny node that part the rows as the first one does.
-#[simd]
-fn shortlist<S: Simd>(
-    simd: S,
-    screen: &Screen,
-    cuts: (&[Line], &[Drawn]),
-    slots: &Slots,
-    len: usize,
-    bar: f32,
-    shortlist: &mut Vec<usize>,
-) {
-    let ((lines, drawn), mut first) = (cuts, None);
-    screen.for_each_reaching(
-        simd,
-        lines.len(),
-        bar,
-        #[inline(always)]
-        |index| {
-            let left = ints(simd, slots.of(&lines[index])).simd_le(drawn[index].ends[0]).to_bitmask();
-            let parting = (left ^ (left & 1).wrapping_neg()) as u8;
-            if len > LANES || first != Some(parting) {
-                shortlist.push(index);
-            }
-            first.get_or_insert(parting);
-        },
-    );
 }

@@ -1,6 +1,7 @@
 //! From a [`Tree`] back to [`Nodes`]: scikit-learn's numbering, and statistics pooled from the leaves.
 
-use super::{Branch, Link, Node, Nodes, Numbering, Share, Tree};
+use super::{Branch, Link, Node, Nodes, Numbering, Tree};
+use crate::Share;
 use crate::error::{Result, filled};
 
 /// The id that scikit-learn gives each split and each leaf.
@@ -53,7 +54,8 @@ impl Tree {
             (filled(Node::default(), count)?, filled(0.0, count.saturating_mul(width))?);
         let mut counts = filled(0.0, width)?;
         for (leaf, &id) in ids.leaves.iter().enumerate() {
-            let (value, weight) = (&mut values[id as usize * width..][..width], parts.leaves.weights[leaf]);
+            let (value, weight) =
+                (&mut values[id as usize * width..][..width], parts.leaves.weights.get(leaf));
             parts.leaves.values.for_each(leaf, width, |index, share| value[index] = share);
             let mut impurity = parts.leaves.impurity(leaf);
             if parts.criterion.classifies() && parts.split_statistics.is_none() {
@@ -63,7 +65,8 @@ impl Tree {
                     .for_each(|(count, &mut share)| *count = class_weight(share, weight));
                 impurity = self.class_impurity(&mut counts, weight);
             }
-            nodes[id as usize] = Node { branch: None, rows: parts.leaves.rows[leaf], weight, impurity };
+            nodes[id as usize] =
+                Node { branch: None, rows: parts.leaves.rows.get(leaf) as u32, weight, impurity };
         }
         for (index, split) in parts.splits.iter().enumerate().rev() {
             let (id, children) = (ids.splits[index] as usize, split.children.map(|link| ids.of(link)));
@@ -85,7 +88,7 @@ impl Tree {
             };
             let (feature, missing_right) = (self.feature(index) as u32, split.missing_goes_right());
             let branch = Branch {
-                threshold: parts.thresholds[index],
+                threshold: self.threshold(index),
                 feature,
                 children,
                 missing_right,

@@ -1,32 +1,16 @@
 //! What the leaves of a tree hold.
 
-use crate::ensure;
-use crate::error::{Result, filled, with_room};
-
-/// One entry of a sparse vector.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Share {
-    pub index: u32,
-    pub value: f64,
-}
-
-impl Share {
-    /// Replaces `shares` with the entries of a dense vector that are not zero.
-    pub fn collect_non_zero(values: impl Iterator<Item = f64>, shares: &mut Vec<Self>) {
-        shares.clear();
-        shares.extend(
-            values.zip(0..).filter(|&(value, _)| value != 0.0).map(|(value, index)| Self { index, value }),
-        );
-    }
-}
+use super::Counts;
+use crate::error::{Result, collected, filled, push, with_room};
+use crate::{Shape, Share, ensure};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaves {
     /// Distinct training rows.
-    pub rows: Vec<u32>,
-    pub weights: Vec<f64>,
+    pub rows: Counts,
+    pub weights: Counts,
     /// Empty when every leaf is pure, and when they follow from the class fractions.
-    pub impurities: Vec<f64>,
+    pub impurities: Counts,
     pub values: Values,
 }
 
@@ -42,7 +26,7 @@ pub enum Values {
 
 impl Leaves {
     pub fn impurity(&self, leaf: usize) -> f64 {
-        self.impurities.get(leaf).copied().unwrap_or(0.0)
+        if self.impurities.is_empty() { 0.0 } else { self.impurities.get(leaf) }
     }
 
     pub(crate) fn check(&self, count: usize, width: usize) -> Result<()> {
@@ -51,7 +35,7 @@ impl Leaves {
             self.rows.len() == count && self.weights.len() == count && impurities,
             "a tree needs statistics for each leaf"
         );
-        ensure!(self.weights.iter().all(|&weight| weight > 0.0), "a leaf has no weight");
+        ensure!(self.weights.are_positive(), "a leaf has no weight");
         let sound = match &self.values {
             Values::Dense(values) => Some(values.len()) == count.checked_mul(width),
             Values::Sparse { votes, starts, shares } => {
@@ -68,39 +52,6 @@ impl Leaves {
 }
 
 impl Values {
-    /// Stores the leaves densely when that takes little more room, since it then predicts without a branch.
-    pub(super) fn new<'a>(
-        leaves: impl ExactSizeIterator<Item = &'a [Share]> + Clone,
-        width: usize,
-        classify: bool,
-    ) -> Result<Self> {
-        let is_pure = |leaf: &[Share]| leaf.len() == 1 && leaf[0].value == 1.0;
-        let mixed = leaves.clone().filter(|leaf| !is_pure(leaf));
-        let (mixed, entries) = mixed.fold((0, 0), |(count, entries), leaf| (count + 1, entries + leaf.len()));
-        let cells = leaves.len().saturating_mul(width);
-        if !classify || entries * 4 > cells {
-            let mut values = filled(0.0, cells)?;
-            for (value, leaf) in values.chunks_exact_mut(width).zip(leaves) {
-                leaf.iter().for_each(|share| value[share.index as usize] = share.value);
-            }
-            return Ok(Self::Dense(values));
-        }
-        ensure!(entries <= u32::MAX as usize, "a tree holds over {} class fractions", u32::MAX);
-        let (mut votes, mut starts, mut shares) =
-            (with_room(leaves.len())?, with_room(mixed + 1)?, with_room(entries)?);
-        starts.push(0);
-        for leaf in leaves {
-            if is_pure(leaf) {
-                votes.push(leaf[0].index);
-            } else {
-                votes.push((width + starts.len() - 1) as u32);
-                shares.extend_from_slice(leaf);
-                starts.push(shares.len() as u32);
-            }
-        }
-        Ok(Self::Sparse { votes, starts, shares })
-    }
-
     /// Calls `visit(index, value)` for the entries of a leaf's value; those left out are zero.
     #[inline(always)]
     pub fn for_each(&self, leaf: usize, width: usize, mut visit: impl FnMut(usize, f64)) {
@@ -117,5 +68,83 @@ impl Values {
                 }
             },
         }
+    }
+}
+
+/// The values of leaves as they are added, in the layout of [`Values`]: sparse for classes, else dense.
+#[derive(Default)]
+pub(super) struct ValueList {
+    width: usize,
+    classifies: bool,
+    numbers: Vec<f64>,
+    votes: Vec<u32>,
+    starts: Vec<u32>,
+    shares: Vec<Share>,
+}
+
+impl ValueList {
+    pub fn begin(&mut self, shape: &Shape) {
+        (self.width, self.classifies) = (shape.width(), !shape.classes.is_empty());
+        self.numbers.clear();
+        self.votes.clear();
+        self.starts.splice(.., [0]);
+        self.shares.clear();
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, value: &[Share]) -> Result<()> {
+        match *value {
+            [Share { value, .. }] if !self.classifies && self.width == 1 => push(&mut self.numbers, value),
+            [Share { index, value: 1.0 }] if self.classifies => push(&mut self.votes, index),
+            _ => self.push_several(value),
+        }
+    }
+
+    fn push_several(&mut self, value: &[Share]) -> Result<()> {
+        if !self.classifies {
+            let start = self.numbers.len();
+            self.numbers.try_reserve(self.width)?;
+            self.numbers.resize(start + self.width, 0.0);
+            value.iter().for_each(|share| self.numbers[start + share.index as usize] = share.value);
+            return Ok(());
+        }
+        self.shares.try_reserve(value.len())?;
+        self.shares.extend_from_slice(value);
+        ensure!(self.shares.len() <= u32::MAX as usize, "a tree holds over {} class fractions", u32::MAX);
+        push(&mut self.votes, (self.width + self.starts.len() - 1) as u32)?;
+        push(&mut self.starts, self.shares.len() as u32)
+    }
+
+    /// The values at these places, with numbers multiplied by `unit`. Classes are stored densely when that
+    /// takes little more room, since they then predict without a branch.
+    pub fn select(&self, places: &[u32], unit: f64) -> Result<Values> {
+        let (width, cells) = (self.width, places.len().saturating_mul(self.width));
+        if !self.classifies {
+            let mut numbers = with_room(cells)?;
+            for &place in places {
+                numbers.extend(
+                    self.numbers[place as usize * width..][..width].iter().map(|number| number * unit),
+                );
+            }
+            return Ok(Values::Dense(numbers));
+        }
+        let mut votes = collected(places.iter().map(|&place| self.votes[place as usize]))?;
+        let (mut starts, mut shares) = (with_room(self.starts.len())?, with_room(self.shares.len())?);
+        starts.push(0);
+        for vote in votes.iter_mut().filter(|vote| **vote as usize >= width) {
+            let ends = &self.starts[*vote as usize - width..];
+            *vote = (width + starts.len() - 1) as u32;
+            shares.extend_from_slice(&self.shares[ends[0] as usize..ends[1] as usize]);
+            starts.push(shares.len() as u32);
+        }
+        let sparse = Values::Sparse { votes, starts, shares };
+        if self.shares.len() * 4 <= cells {
+            return Ok(sparse);
+        }
+        let mut dense = filled(0.0, cells)?;
+        for (leaf, value) in dense.chunks_exact_mut(width).enumerate() {
+            sparse.for_each(leaf, width, |index, share| value[index] = share);
+        }
+        Ok(Values::Dense(dense))
     }
 }

@@ -1,9 +1,11 @@
 //! A fitted tree in the compact form that predicts and is saved.
 //!
-//! Only splits are nodes here, and only leaves carry statistics. [`Nodes`] is the expanded form, with
-//! statistics at every node, which growth writes and which pruning and `tree_` read.
+//! Only splits are nodes here, and only leaves carry statistics. Growth writes it as a `Draft`.
+//! [`Nodes`] is the expanded form, with statistics at every node, which pruning and `tree_` read.
 
+mod bytewise;
 mod compact;
+mod draft;
 mod expand;
 mod leaves;
 mod nodes;
@@ -12,41 +14,18 @@ mod split;
 use std::hint::select_unpredictable;
 use std::sync::{Arc, OnceLock};
 
-pub use compact::Compaction;
+pub use bytewise::{Counts, Thresholds};
+pub(crate) use draft::Draft;
+pub use draft::Form;
 pub use expand::NodeIds;
-pub use leaves::{Leaves, Share, Values};
+pub use leaves::{Leaves, Values};
 pub use nodes::{Branch, Node, Nodes};
 pub(crate) use split::Splits;
 pub use split::{Link, Split};
 
 use crate::criterion::CriterionKind;
 use crate::error::{Result, filled};
-use crate::{MAX_COLUMNS, ensure};
-
-/// What the trees of one forest take and give.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub features: usize,
-    pub outputs: usize,
-    /// The number of classes of each output; empty for regression.
-    pub classes: Vec<usize>,
-}
-
-impl Shape {
-    /// The length of a value: a number for each class of each output, or for each output.
-    pub fn width(&self) -> usize {
-        if self.classes.is_empty() { self.outputs } else { self.classes.iter().sum() }
-    }
-
-    /// The part of a value that belongs to each output.
-    pub fn output_ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> + '_ {
-        (0..self.outputs).scan(0, |end, output| {
-            let start = *end;
-            *end += self.classes.get(output).unwrap_or(&1);
-            Some(start..*end)
-        })
-    }
-}
+use crate::{MAX_COLUMNS, Shape, Share, ensure};
 
 /// How scikit-learn would number the nodes, which `apply` and `tree_` follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,8 +71,7 @@ pub struct TreeParts {
     pub criterion: CriterionKind,
     pub numbering: Numbering,
     pub splits: Vec<Split>,
-    /// The threshold of each split in full precision.
-    pub thresholds: Vec<f64>,
+    pub thresholds: Thresholds,
     pub leaves: Leaves,
     /// Column `features + i` of a split means `orders[i]`.
     pub orders: Vec<LevelOrder>,
@@ -175,6 +153,12 @@ impl Tree {
         self.order(column).map_or(column, |order| order.feature as usize)
     }
 
+    /// The threshold of a split in full precision.
+    #[inline]
+    pub fn threshold(&self, split: usize) -> f64 {
+        self.parts.thresholds.get(&self.parts.splits, split)
+    }
+
     /// Whether a row with this value of the split's feature goes right.
     #[inline]
     pub fn goes_right(&self, split: usize, value: f64) -> bool {
@@ -186,7 +170,7 @@ impl Tree {
     pub fn rounded_goes_right(&self, index: usize, value: f32, in_full: impl FnOnce() -> f64) -> bool {
         let split = &self.parts.splits[index];
         let value = self.order(split.column()).map_or(value, |order| order.place(value));
-        split.goes_right(value, || in_full() > self.parts.thresholds[index])
+        split.goes_right(value, || in_full() > self.threshold(index))
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A tree with statistics at every node, numbered as scikit-learn numbers them.
 
-use super::{LevelOrder, Numbering, Share};
+use super::{LevelOrder, Numbering};
+use crate::Share;
 use crate::error::Result;
 
 /// The test at a node that is not a leaf.
@@ -43,21 +44,14 @@ impl Nodes {
         self.shares.clear();
     }
 
-    /// Adds a node and returns its id. Growth leaves out the value of a split that it will never need.
+    /// Adds a node and returns its id.
     #[inline(always)]
     pub fn push(&mut self, node: Node, value: &[Share]) -> Result<u32> {
         self.nodes.try_reserve(1)?;
         self.value_ends.try_reserve(1)?;
         self.shares.try_reserve(value.len())?;
-        // Field by field, since copying a node that was just written stalls.
-        self.nodes.push(Node::default());
-        if let Some(added) = self.nodes.last_mut() {
-            (added.rows, added.weight, added.impurity) = (node.rows, node.weight, node.impurity);
-            if node.branch.is_some() {
-                added.branch = node.branch;
-            }
-        }
-        value.iter().for_each(|&share| self.shares.push(share));
+        self.nodes.push(node);
+        self.shares.extend_from_slice(value);
         self.value_ends.push(self.shares.len());
         Ok(self.nodes.len() as u32 - 1)
     }

@@ -79,6 +79,16 @@ impl Split {
     }
 
     #[inline]
+    pub(super) fn set_column(&mut self, column: usize) {
+        self.packed = (column as u32) << 2 | self.packed & 3;
+    }
+
+    #[inline]
+    pub(crate) fn rounded(&self) -> f32 {
+        self.rounded
+    }
+
+    #[inline]
     pub fn is_fine(&self) -> bool {
         self.packed & Self::FINE != 0
     }

@@ -26,13 +26,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use self::program::{Plan, Program};
+use self::program::{Compiler, Program};
 use self::quadrature::Point;
-use self::walk::Columns;
+use self::walk::RowValues;
 use crate::error::{Result, collected, filled, lengthen};
 use crate::predict::{Voting, for_each_winner};
-use crate::run::Pulse;
-use crate::simd::{LANES, level, vectorized};
+use crate::run::Progress;
+use crate::simd::{LANES, isa, vectorized};
 use crate::tree::Link;
 use crate::{Forest, Matrix, Runner, Shape, Tree, ensure};
 
@@ -138,10 +138,10 @@ pub fn shap_values(forest: &Forest, matrix: &Matrix, voting: Voting, runner: &Ru
 
     let leaves: usize = trees.iter().map(|tree| tree.leaf_count()).sum();
     let work = leaves.saturating_mul(100 + 3 * matrix.rows());
-    runner.for_each(0..totals.len() * trees.len(), work, |rules, job, pulse| {
+    runner.for_each(0..totals.len() * trees.len(), work, |rules, job, progress| {
         let (chunk, tree) = (job / trees.len(), job % trees.len());
         let rows = chunk * job_rows..matrix.rows().min((chunk + 1) * job_rows);
-        let part = explain_tree(&trees[tree], &channels, matrix, rows, rules, pulse)?;
+        let part = explain_tree(&trees[tree], &channels, matrix, rows, rules, progress)?;
         let mut total = totals[chunk].lock().unwrap_or_else(PoisonError::into_inner);
         lengthen(&mut total.base, width)?;
         total.add(tree, part, features);
@@ -161,24 +161,24 @@ fn explain_tree(
     matrix: &Matrix,
     rows: Range<usize>,
     rules: &mut HashMap<usize, Vec<Point>>,
-    pulse: &Pulse,
+    progress: &Progress,
 ) -> Result<Part> {
-    let (mut plan, mut program) = (Plan::new(tree)?, Program::default());
-    let columns = Columns::new(tree, &plan.features, matrix, rows)?;
+    let (mut compiler, mut program) = (Compiler::new(tree)?, Program::default());
+    let row_values = RowValues::new(tree, &compiler.features, matrix, rows)?;
     let mut explained = Vec::new();
     for entries in program::entries(tree, channels)?.chunk_by(|a, b| a.channel == b.channel) {
-        plan.compile(entries, &mut program)?;
+        compiler.compile(entries, &mut program)?;
         let rule = match rules.entry(program.distinct.div_ceil(2)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let rule = quadrature::rule(*new.key(), pulse)?;
+                let rule = quadrature::rule(*new.key(), progress)?;
                 new.insert(rule)
             }
         };
-        let mut values = filled(0.0, plan.features.len() * columns.stride)?;
-        vectorized!(level(), walk::walk(&program, rule, &columns, &mut values, pulse))?;
+        let mut values = filled(0.0, compiler.features.len() * row_values.stride)?;
+        vectorized!(isa(), walk::walk(&program, rule, &row_values, &mut values, progress))?;
         explained.try_reserve(1)?;
-        explained.push((entries[0].channel as usize, plan.mean(entries), values));
+        explained.push((entries[0].channel as usize, compiler.mean(entries), values));
     }
-    Ok(Part { features: plan.features, channels: explained })
+    Ok(Part { features: compiler.features, channels: explained })
 }

@@ -11,7 +11,7 @@ use crate::tree::{Link, Tree};
 #[derive(Clone, Copy)]
 pub(super) struct Fork {
     pub split: u32,
-    /// The feature's place in [`Plan::features`].
+    /// The feature's place in [`Compiler::features`].
     pub slot: u32,
     /// The shares of the split's weight that go left and right.
     pub shares: [f64; 2],
@@ -21,8 +21,8 @@ pub(super) struct Fork {
 
 #[derive(Clone, Copy)]
 pub(super) struct Earlier {
-    /// The root is level 1. Level 0 stands for no split, and every row goes left there.
-    pub level: u32,
+    /// The root is depth 1. Depth 0 stands for no split, and every row goes left there.
+    pub depth: u32,
     /// Whether the path went right there.
     pub right: bool,
     /// The product of the shares that the path has taken on this feature.
@@ -30,7 +30,7 @@ pub(super) struct Earlier {
 }
 
 impl Earlier {
-    const NONE: Self = Self { level: 0, right: false, cover: 1.0 };
+    const NONE: Self = Self { depth: 0, right: false, cover: 1.0 };
 }
 
 /// A subtree is `Leaf`, or `Enter`, its left subtree, its right subtree and `Leave`.
@@ -73,7 +73,7 @@ pub(super) fn entries(tree: &Tree, channels: &Channels) -> Result<Vec<Entry>> {
 }
 
 /// What the channels of one tree share. Its nodes are numbered splits first, then leaves.
-pub(super) struct Plan<'a> {
+pub(super) struct Compiler<'a> {
     tree: &'a Tree,
     /// The features that the tree reads.
     pub features: Vec<usize>,
@@ -93,12 +93,15 @@ enum Visit {
     Leave(Fork),
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Compiler<'a> {
     pub fn new(tree: &'a Tree) -> Result<Self> {
         let splits = &tree.parts().splits;
         let nodes = splits.len() + tree.leaf_count();
         let (mut parents, mut weights) = (filled(0, nodes)?, filled(0.0, nodes)?);
-        weights[splits.len()..].copy_from_slice(&tree.parts().leaves.weights);
+        weights[splits.len()..]
+            .iter_mut()
+            .zip(tree.parts().leaves.weights.iter())
+            .for_each(|(slot, weight)| *slot = weight);
         for (index, split) in splits.iter().enumerate().rev() {
             for child in split.children.map(|link| node(tree, link)) {
                 parents[child] = index as u32;
@@ -122,7 +125,7 @@ impl<'a> Plan<'a> {
 
     /// The mean of one channel's entries over the training rows.
     pub fn mean(&self, entries: &[Entry]) -> f64 {
-        let weights = &self.tree.parts().leaves.weights;
+        let weights = &self.weights[self.tree.parts().splits.len()..];
         entries.iter().map(|entry| weights[entry.leaf as usize] / self.weights[0] * entry.value).sum()
     }
 
@@ -146,15 +149,15 @@ impl<'a> Plan<'a> {
         program.steps.clear();
         program.steps.try_reserve(3 * self.mark(entries) + 1)?;
         (program.depth, program.distinct) = (0, 0);
-        let (mut level, mut distinct) = (0, 0);
+        let (mut depth, mut distinct) = (0, 0);
         let mut pending = with_room(2 * tree.depth() + 1)?;
         pending.push(Visit::Node(tree.root(), None));
         while let Some(visit) = pending.pop() {
             program.steps.push(match visit {
                 Visit::Leave(fork) => {
                     self.latest[fork.slot as usize] = fork.earlier;
-                    level -= 1;
-                    distinct -= usize::from(fork.earlier.level == 0);
+                    depth -= 1;
+                    distinct -= usize::from(fork.earlier.depth == 0);
                     Step::Leave
                 }
                 Visit::Node(link, _) if self.marks[node(tree, link)] != channel => Step::Leaf(0.0),
@@ -164,13 +167,13 @@ impl<'a> Plan<'a> {
                         self.latest[slot as usize] = earlier;
                     }
                     let fork = self.fork(link.index());
-                    level += 1;
-                    distinct += usize::from(fork.earlier.level == 0);
-                    program.depth = program.depth.max(level as usize);
+                    depth += 1;
+                    distinct += usize::from(fork.earlier.depth == 0);
+                    program.depth = program.depth.max(depth as usize);
                     program.distinct = program.distinct.max(distinct);
                     let child = |side: usize| {
                         let turn = Earlier {
-                            level,
+                            depth,
                             right: side == 1,
                             cover: fork.earlier.cover * fork.shares[side],
                         };

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::error::{Result, with_room};
-use crate::run::Pulse;
+use crate::run::Progress;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Point {
@@ -12,7 +12,7 @@ pub(super) struct Point {
 }
 
 /// The places are the roots of the Legendre polynomial of degree `count`, found by Newton's method.
-pub(super) fn rule(count: usize, pulse: &Pulse) -> Result<Vec<Point>> {
+pub(super) fn rule(count: usize, progress: &Progress) -> Result<Vec<Point>> {
     // The first guess has two digits right, and each step doubles them.
     const NEWTON_STEPS: usize = 5;
     let mut points = with_room(count)?;
@@ -25,7 +25,7 @@ pub(super) fn rule(count: usize, pulse: &Pulse) -> Result<Vec<Point>> {
         let (_, slope) = legendre(count, root);
         let weight = 1.0 / ((1.0 - root) * (1.0 + root) * slope * slope);
         points.push(Point { place: (1.0 - root) / 2.0, weight });
-        pulse.tick(count * 30)?;
+        progress.tick(count * 30)?;
     }
     Ok(points)
 }
@@ -48,7 +48,7 @@ mod tests {
     fn integrates_powers_up_to_its_degree() {
         let counts = [1, 2, 3, 8, 61, 700];
         let rules =
-            Runner::new(1).map(counts.len(), 0, |_: &mut (), index, pulse| rule(counts[index], pulse));
+            Runner::new(1).map(counts.len(), 0, |_: &mut (), index, progress| rule(counts[index], progress));
         for points in rules.unwrap() {
             for power in 0..2 * points.len() as i32 {
                 let integral: f64 = points.iter().map(|point| point.weight * point.place.powi(power)).sum();

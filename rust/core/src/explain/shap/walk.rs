@@ -6,16 +6,16 @@ use super::program::{Fork, Program, Step};
 use super::quadrature::Point;
 use crate::data::Matrix;
 use crate::error::{Result, filled, with_room};
-use crate::run::Pulse;
+use crate::run::Progress;
 use crate::simd::*;
 use crate::tree::Tree;
 
-/// With this many rows and points a pass, the levels near a leaf stay in the first cache.
+/// With this many rows and points a pass, the depths near a leaf stay in the first cache.
 const BLOCK_ROWS: usize = 64;
 const POINTS: usize = LANES;
 
 /// The values that a tree reads from some rows, a column at a time and padded to whole vectors.
-pub(super) struct Columns<'a, 'm> {
+pub(super) struct RowValues<'a, 'm> {
     tree: &'a Tree,
     matrix: &'a Matrix<'m>,
     rows: Range<usize>,
@@ -24,7 +24,7 @@ pub(super) struct Columns<'a, 'm> {
     values: Vec<f32>,
 }
 
-impl<'a, 'm> Columns<'a, 'm> {
+impl<'a, 'm> RowValues<'a, 'm> {
     pub fn new(
         tree: &'a Tree,
         features: &[usize],
@@ -78,28 +78,28 @@ struct Frame {
     gains: [f64; POINTS],
 }
 
-/// Adds a channel's Shapley values to `totals`, which has a column like those of `columns` for each slot.
+/// Adds a channel's Shapley values to `totals`, which has a column like those of `row_values` for each slot.
 #[simd]
 pub(super) fn walk<S: Simd>(
     simd: S,
     program: &Program,
     rule: &[Point],
-    columns: &Columns,
+    row_values: &RowValues,
     totals: &mut [f64],
-    pulse: &Pulse,
+    progress: &Progress,
 ) -> Result<()> {
-    let (levels, zero) = (program.depth + 1, Doubles::splat(simd, 0.0));
-    let most_vectors = columns.stride.min(BLOCK_ROWS) / LANES;
+    let (depths, zero) = (program.depth + 1, Doubles::splat(simd, 0.0));
+    let most_vectors = row_values.stride.min(BLOCK_ROWS) / LANES;
     let most_cells = most_vectors * rule.len().min(POINTS);
-    let mut frames = filled(Frame { shares: [1.0; 2], ..Frame::default() }, levels)?;
-    // By level and vector: `pull`. By level, vector and point: `reach`, and `mean` of both children.
-    let mut pulls = filled(zero, levels * most_vectors)?;
-    let mut reaches = filled(zero, levels * most_cells)?;
-    let mut means = filled(zero, levels * most_cells * 2)?;
+    let mut frames = filled(Frame { shares: [1.0; 2], ..Frame::default() }, depths)?;
+    // By depth and vector: `pull`. By depth, vector and point: `reach`, and `mean` of both children.
+    let mut pulls = filled(zero, depths * most_vectors)?;
+    let mut reaches = filled(zero, depths * most_cells)?;
+    let mut means = filled(zero, depths * most_cells * 2)?;
     let mut sides = [0.0; BLOCK_ROWS];
 
-    for first in (0..columns.stride).step_by(BLOCK_ROWS) {
-        let vectors = (columns.stride - first).min(BLOCK_ROWS) / LANES;
+    for first in (0..row_values.stride).step_by(BLOCK_ROWS) {
+        let vectors = (row_values.stride - first).min(BLOCK_ROWS) / LANES;
         for batch in rule.chunks(POINTS) {
             let (points, cells) = (batch.len(), batch.len() * vectors);
             let places: [f64; POINTS] = std::array::from_fn(|index| batch[index % points].place);
@@ -108,27 +108,27 @@ pub(super) fn walk<S: Simd>(
                 *reach = Doubles::splat(simd, point.weight);
             }
             frames[0].side = 0;
-            let mut level = 0;
+            let mut depth = 0;
 
             for step in &program.steps {
                 match step {
                     Step::Enter(fork) => {
-                        let parent = &frames[level];
+                        let parent = &frames[depth];
                         let (share, sign) = (parent.shares[parent.side], [1.0, -1.0][parent.side]);
-                        let (above, here) = reaches[level * cells..].split_at_mut(cells);
-                        for (vector, &pull) in pulls[level * vectors..][..vectors].iter().enumerate() {
+                        let (above, here) = reaches[depth * cells..].split_at_mut(cells);
+                        for (vector, &pull) in pulls[depth * vectors..][..vectors].iter().enumerate() {
                             let (pull, start) = (pull * sign, vector * points);
                             let pairs = here[start..][..points].iter_mut().zip(&above[start..][..points]);
                             for ((here, &above), &slope) in pairs.zip(&parent.slopes) {
                                 *here = above * (pull * slope + share);
                             }
                         }
-                        level += 1;
+                        depth += 1;
 
                         let ([left, right], earlier) = (fork.shares, fork.earlier);
-                        columns.choose(fork, first, [right, -left], &mut sides[..vectors * LANES]);
-                        let (above, here) = pulls.split_at_mut(level * vectors);
-                        let before = &above[earlier.level as usize * vectors..][..vectors];
+                        row_values.choose(fork, first, [right, -left], &mut sides[..vectors * LANES]);
+                        let (above, here) = pulls.split_at_mut(depth * vectors);
+                        let before = &above[earlier.depth as usize * vectors..][..vectors];
                         let sign = if earlier.right { -1.0 } else { 1.0 };
                         for ((pull, &before), sides) in
                             here.iter_mut().zip(before).zip(sides.chunks_exact(LANES))
@@ -140,7 +140,7 @@ pub(super) fn walk<S: Simd>(
                         let places = Doubles::load_array(simd, places);
                         let inverses =
                             Doubles::splat(simd, 1.0) / (places * (1.0 - earlier.cover) + earlier.cover);
-                        frames[level] = Frame {
+                        frames[depth] = Frame {
                             slot: fork.slot as usize,
                             shares: fork.shares,
                             side: 0,
@@ -150,17 +150,17 @@ pub(super) fn walk<S: Simd>(
                         continue;
                     }
                     &Step::Leaf(value) => {
-                        means[(2 * level + frames[level].side) * cells..][..cells]
+                        means[(2 * depth + frames[depth].side) * cells..][..cells]
                             .fill(Doubles::splat(simd, value));
                     }
                     Step::Leave => {
-                        let frame = &frames[level];
-                        let (above, below) = means.split_at_mut(2 * level * cells);
-                        let here = &mut above[(2 * (level - 1) + frames[level - 1].side) * cells..][..cells];
+                        let frame = &frames[depth];
+                        let (above, below) = means.split_at_mut(2 * depth * cells);
+                        let here = &mut above[(2 * (depth - 1) + frames[depth - 1].side) * cells..][..cells];
                         let (left, right) = below[..2 * cells].split_at(cells);
-                        let reaches = &reaches[level * cells..][..cells];
-                        let totals = totals[frame.slot * columns.stride + first..].chunks_exact_mut(LANES);
-                        let pulls = &pulls[level * vectors..][..vectors];
+                        let reaches = &reaches[depth * cells..][..cells];
+                        let totals = totals[frame.slot * row_values.stride + first..].chunks_exact_mut(LANES);
+                        let pulls = &pulls[depth * vectors..][..vectors];
                         let (slopes, gains) = (&frame.slopes[..points], &frame.gains[..points]);
                         for (vector, (&pull, total)) in pulls.iter().zip(totals).enumerate() {
                             let cells = vector * points..(vector + 1) * points;
@@ -174,11 +174,11 @@ pub(super) fn walk<S: Simd>(
                             }
                             (Doubles::from_slice(simd, total) + pull * integral).store_slice(total);
                         }
-                        level -= 1;
-                        pulse.tick(cells * 4)?;
+                        depth -= 1;
+                        progress.tick(cells * 4)?;
                     }
                 }
-                frames[level].side = 1;
+                frames[depth].side = 1;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! From ranks back to values: where a cut lies on a column's own axis.
+//! A column's distinct values, which lead from ranks back to thresholds.
 //!
 //! scikit-learn rounds features to `f32`, which decides real predictions, so we do too. Only where that
 //! would merge distinct values, or overflow, is a threshold *fine*: set and compared in full precision.
@@ -14,17 +14,21 @@ pub(crate) struct Threshold {
 }
 
 #[derive(Default)]
-pub(crate) struct Scale {
+pub(crate) struct Distinct {
     /// The value of each rank, rounded.
     pub(super) rounded: Vec<f32>,
     /// Ranks, rising, whose rounded value is shared or out of range, with the full value.
     pub(super) fine: Vec<(i32, f64)>,
+    pub has_missing: bool,
+    /// A rank that many rows seem to share, such as that of zero. It affects only speed.
+    pub common: Option<i32>,
 }
 
-impl Scale {
-    /// The scale on which each rank is its own value.
-    pub fn identity(len: usize) -> crate::Result<Self> {
-        Ok(Self { rounded: crate::error::collected((0..len).map(|rank| rank as f32))?, fine: Vec::new() })
+impl Distinct {
+    /// As many values, each of which is its own rank.
+    pub fn as_ranks(&self) -> crate::Result<Self> {
+        let rounded = crate::error::collected((0..self.rounded.len()).map(|rank| rank as f32))?;
+        Ok(Self { rounded, has_missing: self.has_missing, ..Self::default() })
     }
 
     pub fn values(&self) -> &[f32] {
@@ -34,6 +38,11 @@ impl Scale {
     #[inline]
     pub fn missing_rank(&self) -> i32 {
         self.rounded.len() as i32
+    }
+
+    #[inline]
+    pub fn highest_rank(&self) -> i32 {
+        self.missing_rank() - i32::from(!self.has_missing)
     }
 
     #[cold]
@@ -55,9 +64,12 @@ impl Scale {
         }
     }
 
-    /// The threshold halfway between two ranks.
-    #[inline]
+    /// The threshold halfway between two ranks; infinite if it parts all values from the missing ones.
+    #[inline(always)]
     pub fn midway(&self, low: i32, high: i32) -> Threshold {
+        if high == self.missing_rank() {
+            return Threshold { value: f64::INFINITY, fine: false };
+        }
         let (below, above, fine) = self.ends(low, high);
         let middle = (below / 2.0 + above / 2.0).min(f64::MAX);
         Threshold { value: if below <= middle && middle < above { middle } else { below }, fine }
@@ -75,12 +87,17 @@ impl Scale {
         Threshold { value: if below <= drawn && drawn < above { drawn } else { below }, fine }
     }
 
+    /// Whether a threshold sends a rank left.
+    #[inline(always)]
+    pub fn goes_left(&self, rank: i32, threshold: Threshold) -> bool {
+        (if threshold.fine { self.full(rank) } else { self.rounded[rank as usize].into() }) <= threshold.value
+    }
+
     /// Halves a range of ranks that holds the highest one that a threshold sends left.
     #[inline(always)]
     pub fn narrow(&self, [low, high]: [i32; 2], threshold: Threshold) -> [i32; 2] {
         let middle = low + ((high - low + 1) >> 1);
-        let value = if threshold.fine { self.full(middle) } else { self.rounded[middle as usize].into() };
-        let goes_left = value <= threshold.value;
+        let goes_left = self.goes_left(middle, threshold);
         [select_unpredictable(goes_left, middle, low), select_unpredictable(goes_left, high, middle - 1)]
     }
 

@@ -1,9 +1,9 @@
 //! Finds a node's non-zeros in time that follows the column's non-zeros, or the node's if those are fewer.
 
-use super::line::{Line, Missing};
+use super::Extent;
 use crate::data::{Rows, SparseRanks};
 use crate::error::{Result, lengthen};
-use crate::simd::padded;
+use crate::simd::wide::padded;
 use crate::sort::Keyed;
 
 /// Looking a row up in a column costs about as much as passing over this many entries.
@@ -12,7 +12,7 @@ const SEARCH_COST: usize = 16;
 const FEW_ROWS: usize = 16;
 
 #[derive(Default)]
-pub(super) struct SparseReader {
+pub(in crate::split) struct NonZeros {
     /// For each row of the table, `stamp` plus its position if it is in the node. Stamps only grow, so
     /// nothing has to be cleared.
     positions: Vec<u64>,
@@ -22,12 +22,13 @@ pub(super) struct SparseReader {
     present: Vec<u64>,
     knows_present: bool,
     /// Rank and position of the non-zeros of the feature just read.
-    pub entries: Vec<Keyed>,
+    feature: Option<u32>,
+    entries: Vec<Keyed>,
     pub found: usize,
     pub zero: i32,
 }
 
-impl SparseReader {
+impl NonZeros {
     pub fn begin(
         &mut self,
         sparse: &SparseRanks,
@@ -38,7 +39,7 @@ impl SparseReader {
         lengthen(&mut self.positions, table_rows)?;
         lengthen(&mut self.present, sparse.columns.len())?;
         lengthen(&mut self.entries, rows.len + 1)?;
-        self.stamp = self.next_stamp + 1;
+        (self.stamp, self.feature) = (self.next_stamp + 1, None);
         self.next_stamp = self.stamp + rows.len as u64;
         let ids = &rows.ids[..rows.len];
         ids.iter().zip(self.stamp..).for_each(|(&id, stamp)| self.positions[id as usize] = stamp);
@@ -73,30 +74,39 @@ impl SparseReader {
                 found += usize::from(position < rows.len as u64);
             }
         }
-        (self.found, self.zero) = (found, column.zero);
+        (self.feature, self.found, self.zero) = (Some(feature), found, column.zero);
         found > 0
     }
 
-    /// The line of entries that are fewer than the rows.
-    pub fn line(&mut self, line: Line, missing_rank: i32) -> Line {
-        let entries = &mut self.entries[..self.found];
-        let (mut low, mut high, mut missing) = (self.zero, self.zero, Missing::None);
-        for rank in entries.iter().map(|entry| entry.key() as i32) {
-            if rank == missing_rank {
-                missing = Missing::Right
-            } else {
-                (low, high) = (low.min(rank), high.max(rank))
-            }
-        }
-        high += i32::from(missing == Missing::Right);
-        entries
-            .iter_mut()
-            .for_each(|entry| *entry = Keyed::new(entry.key().min(high as u32) - low as u32, entry.row()));
-        Line { low, high, missing, slot: Line::SPARSE, ..line }
+    #[inline]
+    pub fn entries(&mut self) -> &mut [Keyed] {
+        &mut self.entries[..self.found]
     }
 
-    /// Writes a rank for every row, and returns the lowest and the highest.
-    pub fn spell_out(&self, rows: &Rows, ranks: &mut [i32]) -> (i32, i32) {
+    /// Of entries that are fewer than the rows.
+    #[inline]
+    pub fn extent(&self, missing_rank: i32) -> Extent {
+        let start = Extent { low: self.zero, high: self.zero, has_missing: false };
+        self.entries[..self.found].iter().map(|entry| entry.key() as i32).fold(start, |extent, rank| {
+            match rank == missing_rank {
+                true => Extent { has_missing: true, ..extent },
+                false => Extent { low: extent.low.min(rank), high: extent.high.max(rank), ..extent },
+            }
+        })
+    }
+
+    /// Writes a rank for every row of a feature that has non-zeros, and returns the lowest and the highest.
+    #[inline(always)]
+    pub fn spell_out(
+        &mut self,
+        sparse: &SparseRanks,
+        rows: &Rows,
+        feature: u32,
+        ranks: &mut [i32],
+    ) -> [i32; 2] {
+        if self.feature != Some(feature) {
+            self.collect(sparse, rows, feature);
+        }
         ranks[..rows.len].fill(self.zero);
         let entries = &self.entries[..self.found];
         entries.iter().for_each(|entry| ranks[entry.row()] = entry.key() as i32);
@@ -106,6 +116,6 @@ impl SparseReader {
         entries
             .iter()
             .map(|entry| entry.key() as i32)
-            .fold((start, start), |(low, high), rank| (low.min(rank), high.max(rank)))
+            .fold([start; 2], |[low, high], rank| [low.min(rank), high.max(rank)])
     }
 }

@@ -1,10 +1,10 @@
-//! The trees of one chunk, as a column of words for each field.
+//! The trees of one chunk, as a stream of words for each field.
 
 use super::palette::Palette;
 use super::wire::{Reader, Writer, append};
 use crate::ensure;
 use crate::error::{Error, Result, collected};
-use crate::run::Pulse;
+use crate::run::Progress;
 
 /// In the order in which they are stored.
 #[derive(Clone, Copy)]
@@ -36,59 +36,59 @@ impl Field {
 }
 
 #[derive(Default)]
-pub(super) struct Columns {
-    columns: [Vec<u64>; FIELDS],
-    /// The words of one column that are not in its palette.
+pub(super) struct Streams {
+    streams: [Vec<u64>; FIELDS],
+    /// The words of one stream that are not in its palette.
     others: Vec<u64>,
 }
 
-impl Columns {
+impl Streams {
     pub fn clear(&mut self) {
-        self.columns.iter_mut().for_each(Vec::clear);
+        self.streams.iter_mut().for_each(Vec::clear);
     }
 
     pub fn get(&self, field: Field) -> &[u64] {
-        &self.columns[field as usize]
+        &self.streams[field as usize]
     }
 
     pub fn push(&mut self, field: Field, words: impl ExactSizeIterator<Item = impl Into<u64>>) -> Result<()> {
-        append(&mut self.columns[field as usize], words.map(Into::into))
+        append(&mut self.streams[field as usize], words.map(Into::into))
     }
 
-    pub fn push_floats(&mut self, field: Field, floats: &[f64]) -> Result<()> {
-        self.push(field, floats.iter().map(|float| float.to_bits()))
+    pub fn push_floats(&mut self, field: Field, floats: impl ExactSizeIterator<Item = f64>) -> Result<()> {
+        self.push(field, floats.map(f64::to_bits))
     }
 
     pub fn push_one(&mut self, field: Field, number: usize) -> Result<()> {
         self.push(field, std::iter::once(number as u64))
     }
 
-    /// Leaves the columns fit only to be cleared.
-    pub fn write(&mut self, palettes: &[Palette], writer: &mut Writer, pulse: &Pulse) -> Result<()> {
-        for (field, column) in self.columns.iter_mut().enumerate() {
+    /// Leaves the streams fit only to be cleared.
+    pub fn write(&mut self, palettes: &[Palette], writer: &mut Writer, progress: &Progress) -> Result<()> {
+        for (field, stream) in self.streams.iter_mut().enumerate() {
             if let Some(palette) = palettes.get(field) {
-                palette.apply(column, &mut self.others)?;
+                palette.apply(stream, &mut self.others)?;
                 writer.words(&self.others)?;
             }
-            writer.words(column)?;
-            pulse.tick(column.len() * WORK_PER_WORD)?;
+            writer.words(stream)?;
+            progress.tick(stream.len() * WORK_PER_WORD)?;
         }
         Ok(())
     }
 
-    pub fn read(&mut self, palettes: &[Vec<u64>], reader: &mut Reader, pulse: &Pulse) -> Result<()> {
-        let (pooled, plain) = self.columns.split_at_mut(palettes.len());
-        for (column, palette) in pooled.iter_mut().zip(palettes) {
+    pub fn read(&mut self, palettes: &[Vec<u64>], reader: &mut Reader, progress: &Progress) -> Result<()> {
+        let (pooled, plain) = self.streams.split_at_mut(palettes.len());
+        for (stream, palette) in pooled.iter_mut().zip(palettes) {
             reader.words(&mut self.others)?;
-            reader.words(column)?;
-            Palette::undo(palette, column, &self.others)?;
-            pulse.tick(column.len() * WORK_PER_WORD)?;
+            reader.words(stream)?;
+            Palette::undo(palette, stream, &self.others)?;
+            progress.tick(stream.len() * WORK_PER_WORD)?;
         }
-        plain.iter_mut().try_for_each(|column| reader.words(column))
+        plain.iter_mut().try_for_each(|stream| reader.words(stream))
     }
 
     pub fn cursors(&self) -> Cursors<'_> {
-        Cursors(self.columns.each_ref().map(Vec::as_slice))
+        Cursors(self.streams.each_ref().map(Vec::as_slice))
     }
 }
 
@@ -97,13 +97,13 @@ pub(super) struct Cursors<'a>([&'a [u64]; FIELDS]);
 
 impl<'a> Cursors<'a> {
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|column| column.is_empty())
+        self.0.iter().all(|stream| stream.is_empty())
     }
 
     pub fn take(&mut self, field: Field, count: usize) -> Result<&'a [u64]> {
         self.0[field as usize]
             .split_off(..count)
-            .ok_or_else(|| Error::Invalid("a column is too short for its trees".into()))
+            .ok_or_else(|| Error::Invalid("a stream is too short for its trees".into()))
     }
 
     /// Words below 2^32.
@@ -116,8 +116,12 @@ impl<'a> Cursors<'a> {
         collected(words.iter().map(|&word| word as u32))
     }
 
-    pub fn take_floats(&mut self, field: Field, count: usize) -> Result<Vec<f64>> {
-        collected(self.take(field, count)?.iter().map(|&word| f64::from_bits(word)))
+    pub fn take_floats(
+        &mut self,
+        field: Field,
+        count: usize,
+    ) -> Result<impl ExactSizeIterator<Item = f64> + Clone + use<'a>> {
+        Ok(self.take(field, count)?.iter().map(|&word| f64::from_bits(word)))
     }
 
     pub fn take_one(&mut self, field: Field) -> Result<usize> {
