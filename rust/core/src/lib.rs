@@ -21,6 +21,7 @@ pub mod simd;
 mod sort;
 pub mod split;
 pub mod tree;
+mod twister;
 mod value;
 
 pub use criterion::CriterionKind;

@@ -2,7 +2,7 @@
 //!
 //! Kernels are written once over `fearless_simd` and compiled for every instruction set. A vector has the same
 //! lanes on all of them, and so the same arithmetic: eight here, and sixteen in [`wide`]. Buffers that kernels
-//! touch have [`room`] past their last item, so loops need no scalar tail.
+//! touch have [`wide::room`] past their last item, so loops need no scalar tail.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -24,13 +24,30 @@ macro_rules! vectorized {
             $crate::simd::Isa::Avx512(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Isa::Avx2(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
-            #[cfg(target_arch = "aarch64")]
-            $crate::simd::Isa::Neon(simd) => $($kernel)::+ $(::<_, $($generic),+>)? (simd, $($argument),*),
-            _ => $($kernel)::+ $(::<_, $($generic),+>)? (fearless_simd::Fallback::new(), $($argument),*),
+            _ => $($kernel)::+ $(::<_, $($generic),+>)? ($crate::simd::baseline(), $($argument),*),
         }
     };
 }
 pub(crate) use vectorized;
+
+/// The instruction set that every CPU of this architecture has.
+#[inline(always)]
+pub(crate) fn baseline() -> impl Simd {
+    #[cfg(target_arch = "x86_64")]
+    return Isa::baseline().as_sse2().expect("x86-64 has SSE2");
+    #[cfg(target_arch = "aarch64")]
+    return Isa::baseline().as_neon().expect("AArch64 has NEON");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    return fearless_simd::Fallback::new();
+}
+
+const BASELINE: &str = if cfg!(target_arch = "x86_64") {
+    "sse2"
+} else if cfg!(target_arch = "aarch64") {
+    "neon"
+} else {
+    "plain"
+};
 
 static CHOSEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -42,9 +59,7 @@ fn available() -> &'static [(&'static str, Isa)] {
             ("avx512", Isa::new().as_avx512().map(Isa::Avx512)),
             #[cfg(target_arch = "x86_64")]
             ("avx2", Isa::new().as_avx2().map(Isa::Avx2)),
-            #[cfg(target_arch = "aarch64")]
-            ("neon", Isa::new().as_neon().map(Isa::Neon)),
-            ("plain", Some(Isa::fallback())),
+            (BASELINE, Some(Isa::fallback())),
         ];
         sets.into_iter().filter_map(|(name, isa)| Some((name, isa?))).collect()
     })
@@ -69,6 +84,11 @@ pub(crate) fn isa() -> Isa {
     available()[CHOSEN.load(Relaxed)].1
 }
 
+/// False for the instruction sets of old CPUs, where unrolled code only slows the build.
+pub(crate) const fn unrolls<S: Simd>() -> bool {
+    cfg!(target_arch = "aarch64") || S::i32s::LEN > 4
+}
+
 /// The types and helpers for vectors of 32-bit lanes.
 macro_rules! lanes {
     ($lanes:literal, $ints:ident, $floats:ident, $mask:ident) => {
@@ -81,12 +101,6 @@ macro_rules! lanes {
         #[inline(always)]
         pub(crate) const fn padded(len: usize) -> usize {
             (len + LANES - 1) & !(LANES - 1)
-        }
-
-        /// The length of a buffer in which a vector may start at any of `len` items, or just after them.
-        #[inline(always)]
-        pub(crate) const fn room(len: usize) -> usize {
-            padded(len) + LANES
         }
 
         /// The vectors that cover the first `len` items.
@@ -135,9 +149,15 @@ lanes!(8, i32x8, f32x8, mask32x8);
 pub(crate) mod wide {
     pub(crate) use fearless_simd::prelude::*;
 
-    pub(crate) use super::{inlined, set_bits, simd, vectorized};
+    pub(crate) use super::{inlined, set_bits, simd, unrolls, vectorized};
 
     lanes!(16, i32x16, f32x16, mask32x16);
+
+    /// The length of a buffer in which a vector may start at any of `len` items, or just after them.
+    #[inline(always)]
+    pub(crate) const fn room(len: usize) -> usize {
+        padded(len) + LANES
+    }
 
     /// Half a vector's worth of 64-bit words.
     pub(crate) type Words<S> = fearless_simd::u64x8<S>;
@@ -232,6 +252,14 @@ pub(crate) fn transpose_halves<S: Simd>([a, b, c, d]: [Ints<S>; 4]) -> [Ints<S>;
     [a, b, c, d]
 }
 
+/// The same for each quarter of four wide vectors.
+#[inline(always)]
+pub(crate) fn transpose_quarters<S: Simd>([a, b, c, d]: [wide::Ints<S>; 4]) -> [wide::Ints<S>; 4] {
+    let (a, b, c, d) = (a.split(), b.split(), c.split(), d.split());
+    let (low, high) = (transpose_halves([a.0, b.0, c.0, d.0]), transpose_halves([a.1, b.1, c.1, d.1]));
+    [low[0].combine(high[0]), low[1].combine(high[1]), low[2].combine(high[2]), low[3].combine(high[3])]
+}
+
 /// The positions of the set bits, lowest first.
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
@@ -247,6 +275,18 @@ pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 pub(crate) fn normalizer(value: f64) -> f64 {
     let exponent = (value.to_bits() >> 52).min(2044);
     f64::from_bits((2045 - exponent) << 52)
+}
+
+/// Asks for an item's cache line without waiting for it.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    let _address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it accepts any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
 }
 
 /// Lets a closure that is given a name carry `#[inline(always)]`, without which it has no vector instructions.

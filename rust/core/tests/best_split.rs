@@ -10,13 +10,16 @@ use rforest_core::{
 };
 
 /// Set `RFOREST_CASES` for a longer hunt.
-const CASES: u32 = 300;
+const CASES: u32 = 500;
+/// Of the trees of the first [`CASES`] cases, as saved. It ties the machines together: all must grow the same bits.
+const CHECKSUM: u32 = 911_555_775;
 
 struct Case {
     features: Array2<f64>,
     /// Rows x outputs; class numbers if `classes` is not empty.
     targets: Array2<f64>,
     classes: Vec<usize>,
+    categorical: Vec<usize>,
     weights: Vec<f64>,
     /// Whether the weights span so much that a double cannot add them up.
     wild: bool,
@@ -45,10 +48,17 @@ fn column(random: &mut NumpyRandom, rows: usize, gaps: f64) -> Vec<f64> {
 impl Case {
     fn new(seed: u32) -> Self {
         let random = &mut NumpyRandom::new(seed);
-        let (rows, width) = (pick(random, &[3, 9, 30, 64, 65, 150, 700, 5000]), pick(random, &[1, 3, 6]));
+        let rows = pick(random, &[3, 9, 30, 63, 64, 150, 700, 5000]);
+        // Wide rows are laid out and read in other ways.
+        let width =
+            pick(random, &[1, 3, 6, 6, if rows <= 700 { 30 } else { 2 }, if rows <= 30 { 140 } else { 4 }]);
         let gaps = f64::from(random.below(2));
         let columns: Vec<_> = (0..width).map(|_| column(random, rows, gaps)).collect();
-        let features = Array2::from_shape_fn((rows, width), |(row, feature)| columns[feature][row]);
+        let mut features = Array2::from_shape_fn((rows, width), |(row, feature)| columns[feature][row]);
+        let categorical = if random.below(4) == 0 { vec![width / 2] } else { Vec::new() };
+        categorical
+            .iter()
+            .for_each(|&column| features.column_mut(column).mapv_inplace(|value| value.abs() % 12.0));
         let (criterion, outputs) = (pick(random, &CriterionKind::ALL), pick(random, &[1, 1, 1, 2]));
         let (size, signal, tail) =
             (pick(random, &[2, 2, 3, 7, 60]), pick(random, &[0.0, 0.3, 0.95]), pick(random, &[1, 1, 12]));
@@ -77,15 +87,24 @@ impl Case {
         settings.max_features = pick(random, &[width, width, width.div_ceil(2)]);
         settings.min_samples_leaf = pick(random, &[1, 1, 1, 2, 11]);
         settings.min_weight_fraction_leaf = pick(random, &[0.0, 0.0, 0.0, 0.0313]);
+        settings.min_samples_split = pick(random, &[2, 2, 2, 2, 7]);
+        settings.max_depth = pick(random, &[None, None, None, None, Some(5)]);
+        if outputs == 1
+            && (size == 2 || !criterion.classifies())
+            && categorical.is_empty()
+            && random.below(8) == 0
+        {
+            settings.monotonic = Some((0..width).map(|_| pick(random, &[-1, 0, 0, 1])).collect());
+        }
         let classes = if criterion.classifies() { vec![size; outputs] } else { Vec::new() };
-        Self { features, targets, classes, weights, wild: style == 5, settings }
+        Self { features, targets, classes, categorical, weights, wild: style == 5, settings }
     }
 
     fn grow(&self, matrix: &Matrix) -> Tree {
         let (runner, numbers) = (Runner::new(1), self.targets.as_slice().unwrap());
         let classes: Vec<_> = numbers.iter().map(|&class| class as i32).collect();
         let task = Task {
-            table: &Table::new(matrix, &[], &runner).unwrap(),
+            table: &Table::new(matrix, &self.categorical, &runner).unwrap(),
             targets: if self.classes.is_empty() {
                 Targets::Numbers(numbers, self.targets.ncols())
             } else {
@@ -124,6 +143,15 @@ impl Case {
         }))
         .parts()
         .clone()
+    }
+
+    fn tries_every_cut(&self) -> bool {
+        let settings = &self.settings;
+        settings.monotonic.is_none()
+            && !self.wild
+            && self.categorical.is_empty()
+            && !settings.random_cuts
+            && settings.max_features == self.features.ncols()
     }
 
     fn weight(&self, rows: &[usize]) -> f64 {
@@ -184,15 +212,21 @@ impl Case {
 
     /// Checks the nodes that are small enough for a search that is quadratic or worse, and counts them.
     fn check_splits(&self, nodes: &Nodes, seed: u32) -> usize {
-        let (mut waiting, mut checked) = (vec![(0, (0..self.weights.len()).collect::<Vec<_>>())], 0);
-        while let Some((id, rows)) = waiting.pop().filter(|_| checked < 40) {
+        let (mut waiting, mut checked) = (vec![(0, 0, (0..self.weights.len()).collect::<Vec<_>>())], 0);
+        while let Some((id, depth, rows)) = waiting.pop().filter(|_| checked < 40) {
             let node = nodes.nodes[id];
             assert_eq!(node.rows as usize, rows.len(), "case {seed}, node {id}");
             let parting = node.branch.map(|branch| {
                 self.part(&rows, branch.feature as usize, branch.threshold, branch.missing_right)
             });
             let is_pure = rows.iter().all(|&row| self.targets.row(row) == self.targets.row(rows[0]));
-            if !is_pure && rows.len() <= if self.settings.criterion == AbsoluteError { 65 } else { 150 } {
+            let may_split =
+                rows.len() >= self.settings.min_samples_split && Some(depth) != self.settings.max_depth;
+            assert!(may_split || parting.is_none(), "case {seed}, node {id} must not split");
+            if may_split
+                && !is_pure
+                && rows.len() <= if self.settings.criterion == AbsoluteError { 65 } else { 150 }
+            {
                 let cuts = (0..self.features.ncols()).flat_map(|feature| {
                     rows.iter().flat_map(move |&row| [(feature, row, true), (feature, row, false)])
                 });
@@ -210,7 +244,10 @@ impl Case {
                 checked += 1;
             }
             if let (Some(branch), Some((left, right))) = (node.branch, parting) {
-                waiting.extend([(branch.children[0] as usize, left), (branch.children[1] as usize, right)]);
+                waiting.extend([
+                    (branch.children[0] as usize, depth + 1, left),
+                    (branch.children[1] as usize, depth + 1, right),
+                ]);
             }
         }
         checked
@@ -222,12 +259,16 @@ impl Case {
 fn every_strategy_finds_the_best_split() {
     let cases = std::env::var("RFOREST_CASES").map_or(CASES, |cases| cases.parse().unwrap());
     let (instruction_sets, mut checked) = (simd::instruction_sets(), 0);
+    let mut checksum = crc32fast::Hasher::new();
     for seed in 0..cases {
         let case = Case::new(seed);
         let dense = Matrix::F64(case.features.view());
         simd::force(None).and(split::force(Some("sort"))).unwrap();
         let sorted = case.grow(&dense);
-        if !case.wild && !case.settings.random_cuts && case.settings.max_features == case.features.ncols() {
+        if seed < CASES && matches!(case.settings.criterion, Gini | SquaredError | AbsoluteError) {
+            checksum.update(format!("{:?}", sorted.parts()).as_bytes());
+        }
+        if case.tries_every_cut() {
             checked += case.check_splits(&sorted.expand().unwrap(), seed);
         }
         for (strategy, turn) in [None, Some("pairs"), Some("buckets")].into_iter().zip(seed as usize..) {
@@ -239,7 +280,12 @@ fn every_strategy_finds_the_best_split() {
             );
         }
         simd::force(None).and(split::force(None)).unwrap();
-        assert!(&case.grow_sparse() == sorted.parts(), "case {seed}: sparse differs from dense");
+        assert!(
+            !case.categorical.is_empty() || &case.grow_sparse() == sorted.parts(),
+            "case {seed}: sparse differs from dense"
+        );
     }
+    let checksum = checksum.finalize();
     assert!(checked > 3 * cases as usize, "only {checked} nodes were checked");
+    assert!(cases < CASES || checksum == CHECKSUM, "the trees have changed: {checksum}");
 }

@@ -12,16 +12,17 @@ use crate::Share;
 use crate::data::{GRID, Rows};
 use crate::error::{Result, lengthen};
 
+/// Weights and masses are whole numbers, and as integers they shorten each step of the search for a median.
 #[derive(Clone, Copy, Default)]
 struct Cell {
-    weight: f64,
-    mass: f64,
+    weight: i64,
+    mass: i64,
 }
 
 impl Cell {
     #[inline(always)]
-    fn plus(self, other: Self, sign: f64) -> Self {
-        Self { weight: self.weight + sign * other.weight, mass: self.mass + sign * other.mass }
+    fn plus(self, other: Self, times: i64) -> Self {
+        Self { weight: self.weight + times * other.weight, mass: self.mass + times * other.mass }
     }
 }
 
@@ -31,9 +32,9 @@ struct Medians {
     size: usize,
     /// Target and row at each place, less one.
     sorted: Vec<(f64, u32)>,
-    /// The place and the mass of each row.
+    /// The place and the cell of each row.
     places: Vec<u32>,
-    masses: Vec<f64>,
+    cells: Vec<Cell>,
     whole: Vec<Cell>,
     left: Vec<Cell>,
 }
@@ -43,32 +44,36 @@ impl Medians {
     fn accumulate(cells: &mut [Cell]) {
         for place in 1..cells.len() - 1 {
             let parent = place + (1 << place.trailing_zeros());
-            cells[parent] = cells[parent].plus(cells[place], 1.0);
+            cells[parent] = cells[parent].plus(cells[place], 1);
         }
     }
 
-    /// For each side, the longest prefix of places that `fits` half its weight: the length and the sums.
+    /// For each side, the longest prefix of places that has less than half its weight, or with `or_half` no more
+    /// than half: the length and the sums.
     #[inline(always)]
     fn halves<const N: usize>(
         &self,
         cells: impl Fn(usize) -> [Cell; N],
-        fits: impl Fn(f64, f64) -> bool,
+        or_half: bool,
     ) -> [(usize, Cell); N] {
-        let (totals, mut found) = (cells(self.size), [(0, Cell::default()); N]);
-        for shift in (0..self.size.ilog2()).rev() {
+        let limits = cells(self.size).map(|total| (total.weight - i64::from(!or_half)) >> 1);
+        let (mut found, mut step) = ([(0, Cell::default()); N], self.size / 2);
+        while step > 0 {
             for (side, (len, sums)) in found.iter_mut().enumerate() {
-                let cell = cells(*len + (1 << shift))[side];
-                let fits = fits(sums.weight + cell.weight, totals[side].weight / 2.0);
-                *sums = sums.plus(cell, select_unpredictable(fits, 1.0, 0.0));
-                *len += usize::from(fits) << shift;
+                let more = sums.plus(cells(*len + step)[side], 1);
+                let fits = more.weight <= limits[side];
+                *len = select_unpredictable(fits, *len + step, *len);
+                sums.weight = select_unpredictable(fits, more.weight, sums.weight);
+                sums.mass = select_unpredictable(fits, more.mass, sums.mass);
             }
+            step /= 2;
         }
         found
     }
 
     #[inline(always)]
     fn sides(&self, place: usize) -> [Cell; 2] {
-        [self.left[place], self.whole[place].plus(self.left[place], -1.0)]
+        [self.left[place], self.whole[place].plus(self.left[place], -1)]
     }
 
     /// The absolute error of each side about its median, on the grid that `height` maps targets to.
@@ -78,11 +83,11 @@ impl Medians {
         cells: impl Fn(usize) -> [Cell; N],
         height: impl Fn(f64) -> f64,
     ) -> [f64; N] {
-        let (totals, halves) = (cells(self.size), self.halves(&cells, |weight, half| weight < half));
+        let (totals, halves) = (cells(self.size), self.halves(&cells, false));
         std::array::from_fn(|side| {
             let (len, below) = halves[side];
-            let excess = totals[side].plus(below, -2.0);
-            excess.mass - height(self.sorted[len].0) * excess.weight
+            let excess = totals[side].plus(below, -2);
+            excess.mass as f64 - height(self.sorted[len].0) * excess.weight as f64
         })
     }
 
@@ -92,10 +97,7 @@ impl Medians {
 
     /// Where the weight splits evenly between two targets, the median is their mean.
     fn medians<const N: usize>(&self, cells: impl Fn(usize) -> [Cell; N]) -> [f64; N] {
-        let (low, high) = (
-            self.halves(&cells, |weight, half| weight < half),
-            self.halves(&cells, |weight, half| weight <= half),
-        );
+        let (low, high) = (self.halves(&cells, false), self.halves(&cells, true));
         std::array::from_fn(|side| self.sorted[low[side].0].0.midpoint(self.sorted[high[side].0].0))
     }
 }
@@ -134,7 +136,7 @@ impl Criterion for AbsoluteError {
         for (index, medians) in self.outputs.iter_mut().enumerate() {
             medians.size = rows.len.next_power_of_two();
             lengthen(&mut medians.places, rows.len)?;
-            lengthen(&mut medians.masses, rows.len)?;
+            lengthen(&mut medians.cells, rows.len)?;
             lengthen(&mut medians.whole, medians.size + 1)?;
             lengthen(&mut medians.left, medians.size + 1)?;
             medians.sorted.clear();
@@ -143,8 +145,10 @@ impl Criterion for AbsoluteError {
             medians.sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             medians.whole[rows.len + 1..=medians.size].fill(Cell::default());
             for (place, row) in (1..).zip(medians.sorted.iter().map(|&(_, row)| row as usize)) {
-                (medians.places[row], medians.masses[row]) = (place, self.node.mass(rows, index, row));
-                medians.whole[place as usize] = Cell { weight: rows.weight(row), mass: medians.masses[row] };
+                let cell =
+                    Cell { weight: rows.weight(row) as i64, mass: self.node.mass(rows, index, row) as i64 };
+                (medians.places[row], medians.cells[row], medians.whole[place as usize]) =
+                    (place, cell, cell);
             }
             Medians::accumulate(&mut medians.whole[..=medians.size]);
         }
@@ -202,33 +206,34 @@ impl Criterion for AbsoluteError {
         self.reset(false);
         for medians in &mut self.outputs {
             for (row, &rank) in ranks[..rows.len].iter().enumerate() {
-                let cell = Cell { weight: rows.weight(row), mass: medians.masses[row] };
-                medians.left[medians.places[row] as usize] =
-                    Cell::default().plus(cell, f64::from(rank <= cut));
+                let cell = medians.cells[row];
+                medians.left[medians.places[row] as usize] = Cell::default().plus(cell, (rank <= cut).into());
             }
             Medians::accumulate(&mut medians.left[..=medians.size]);
         }
     }
 
     #[inline]
-    fn shift(&mut self, rows: &Rows, row: usize, sign: f64) {
+    fn shift(&mut self, _: &Rows, row: usize, sign: f64) {
         for (medians, output) in self.outputs.iter_mut().zip(&self.node.outputs) {
-            let cell = Cell { weight: rows.weight(row), mass: medians.masses[row] };
+            let cell = medians.cells[row];
             // The side that a row leaves saves at most its distance to the farthest target, and the other
             // saves nothing. The rest allows for rounding.
-            let span = cell.weight * (output.high - output.origin) * self.node.scale;
+            let (weight, mass) = (cell.weight as f64, cell.mass as f64);
+            let span = weight * (output.high - output.origin) * self.node.scale;
             *self.ceiling.get_mut() +=
-                cell.mass.max(span - cell.mass) + 1e-9 * GRID + cell.weight * f64::from(self.whole_weights);
+                mass.max(span - mass) + 1e-9 * GRID + weight * f64::from(self.whole_weights);
             let (cells, mut place) = (&mut medians.left[..=medians.size], medians.places[row] as usize);
+            let change = Cell::default().plus(cell, sign as i64);
             while let Some(sums) = cells.get_mut(place) {
-                *sums = sums.plus(cell, sign);
+                *sums = sums.plus(change, 1);
                 place += place & place.wrapping_neg();
             }
         }
     }
 
     fn left_weight(&self) -> f64 {
-        self.outputs[0].left[self.outputs[0].size].weight
+        self.outputs[0].left[self.outputs[0].size].weight as f64
     }
 
     #[inline]

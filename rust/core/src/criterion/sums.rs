@@ -269,7 +269,7 @@ impl<D: Deviance> Criterion for TargetSums<D> {
         self.left_weight = vectorized!(rows.isa, sum_up_to(&self.node, rows, ranks, cut, &mut self.left));
     }
 
-    #[inline]
+    #[inline(always)]
     fn shift(&mut self, rows: &Rows, row: usize, sign: f64) {
         self.left_weight += sign * rows.weight(row);
         self.left
@@ -328,4 +328,38 @@ fn sum_up_to<S: Simd>(
         #[inline(always)]
         |first| ints(simd, &ranks[first..]).simd_le(cut),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::criterion::{Poisson, SquaredError};
+    use crate::random::NumpyRandom;
+
+    fn check<C: Criterion>() {
+        let random = &mut NumpyRandom::new(0);
+        on_every_isa(|isa| {
+            for len in 2..70 {
+                let counts: Vec<_> = (0..wide::room(len)).map(|_| 1 + random.below(5) as i32).collect();
+                let numbers: Vec<_> = counts.iter().map(|_| 1e12f64.powf(random.unit() - 0.5)).collect();
+                let ranks: Vec<_> = (0..counts.len()).map(|row| (row % 2 * (row % 7)) as i32).collect();
+                let (rows, mut criterion) = (Rows::of_numbers(isa, len, &counts, &numbers), C::default());
+                criterion.load(&rows).unwrap();
+                criterion.take_up_to(&rows, &ranks, 0);
+                let by_vectors = (criterion.left_weight(), criterion.score());
+                criterion.reset(false);
+                (0..len)
+                    .rev()
+                    .filter(|&row| ranks[row] == 0)
+                    .for_each(|row| criterion.shift(&rows, row, 1.0));
+                assert_eq!((criterion.left_weight(), criterion.score()), by_vectors);
+            }
+        });
+    }
+
+    #[test]
+    fn vectors_of_rows_sum_to_the_same_bits_as_single_rows() {
+        check::<SquaredError>();
+        check::<Poisson>();
+    }
 }

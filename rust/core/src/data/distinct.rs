@@ -64,6 +64,12 @@ impl Distinct {
         }
     }
 
+    /// The values of a cut are seldom in cache, so [`Self::midway`] should come a while after this.
+    #[inline(always)]
+    pub fn prefetch(&self, ranks: [i32; 2]) {
+        ranks.into_iter().for_each(|rank| crate::simd::prefetch(&self.rounded, rank as usize));
+    }
+
     /// The threshold halfway between two ranks; infinite if it parts all values from the missing ones.
     #[inline(always)]
     pub fn midway(&self, low: i32, high: i32) -> Threshold {

@@ -125,6 +125,10 @@ pub fn permutation_importance(
         let (tree, mut random) = (&trees[index], NumpyRandom::new(shuffles.seeds[index]));
         let (answers, orders) = (truth.answers(tree)?, &tree.parts().orders);
         let mut falls = filled(0.0, shape.features + orders.len())?;
+        let mut is_read = filled(false, shape.features)?;
+        (0..tree.leaf_count() - 1).for_each(|split| is_read[tree.feature(split)] = true);
+        orders.iter().for_each(|order| is_read[order.feature as usize] = true);
+        scratch.features.splice(.., (0..shape.features).filter(|&feature| is_read[feature]));
         for _ in 0..shuffles.repeats {
             (1..len).rev().for_each(|last| ring.swap(last, random.below(last as u32 + 1) as usize));
             ring[len] = ring[0];
@@ -154,6 +158,8 @@ struct Scratch {
     block: Block,
     detours: Detours,
     losses: Vec<f64>,
+    /// Those that the tree reads.
+    features: Vec<usize>,
 }
 
 impl Scratch {
@@ -171,7 +177,12 @@ impl Scratch {
         lengthen(&mut self.losses, block_rows)?;
         for first in (0..ring.len() - 1).step_by(block_rows) {
             let rows = &ring[first..ring.len().min(first + block_rows + 1)];
-            self.block.load_picked(forest, matrix, rows)?;
+            self.block.load_picked(
+                forest,
+                matrix,
+                rows.iter().map(|&row| row as usize),
+                Some(&self.features),
+            )?;
             let (leaves, detours) = self.detours.walk(&mut self.block, tree, matrix)?;
             for ((loss, &row), &leaf) in self.losses.iter_mut().zip(rows).zip(leaves) {
                 *loss = truth.loss(row, answers, leaf);

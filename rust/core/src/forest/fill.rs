@@ -5,6 +5,8 @@ use crate::aligned::Aligned;
 use crate::data::Sample;
 use crate::error::{Result, filled, with_room};
 use crate::run::Progress;
+use crate::simd::isa;
+use crate::simd::wide::*;
 use crate::sort::Keyed;
 use crate::{Targets, ensure};
 
@@ -81,13 +83,33 @@ fn list_by_counting(
 ) -> Result<usize> {
     by_row.fill(0);
     prepared.bags.draw(tree, progress, |drawn| drawn.iter().for_each(|&row| by_row[row as usize] += 1))?;
-    let (counts, mut len) = (&mut counts[..ids.len()], 0);
-    for &row in &prepared.order {
-        let count = by_row[row as usize];
-        (ids[len], counts[len]) = (row as i32, count);
-        len += usize::from(count > 0);
+    Ok(vectorized!(isa(), list_counted(&prepared.order, by_row, ids, counts)))
+}
+
+#[simd]
+fn list_counted<S: Simd>(
+    simd: S,
+    order: &[u32],
+    by_row: &[i32],
+    ids: &mut [i32],
+    counts: &mut [i32],
+) -> usize {
+    let ((whole, rest), mut len) = (order.as_chunks::<LANES>(), 0);
+    for rows in whole {
+        let found = Ints::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| by_row[rows[lane] as usize],
+        );
+        compress_to(ints(simd, bytemuck::cast_slice(rows)), found.simd_gt(0), &mut ids[len..]);
+        compress_to(found, found.simd_gt(0), &mut counts[len..]);
+        len += count(found.simd_gt(0));
     }
-    Ok(len)
+    for &row in rest {
+        (ids[len], counts[len]) = (row as i32, by_row[row as usize]);
+        len += usize::from(counts[len] > 0);
+    }
+    len
 }
 
 /// What makes the classes of one bag weigh the same.

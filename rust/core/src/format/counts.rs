@@ -29,7 +29,7 @@ pub(super) fn divide(leaves: &mut Leaves, width: usize) {
             }
         }
         Values::Sparse { votes, starts, shares } => {
-            let mixed = votes.iter().zip(leaves.weights.iter()).filter(|&(&vote, _)| vote as usize >= width);
+            let mixed = votes.iter().zip(leaves.weights.iter()).filter(|&(vote, _)| vote >= width);
             for (ends, (_, weight)) in starts.windows(2).zip(mixed) {
                 shares[ends[0] as usize..ends[1] as usize].iter_mut().for_each(|share| share.value /= weight);
             }
@@ -42,7 +42,7 @@ fn stored_values(leaves: &Leaves, width: usize) -> impl Iterator<Item = (std::op
     leaves.weights.iter().enumerate().filter_map(move |(leaf, weight)| match &leaves.values {
         Values::Dense(_) => Some((leaf * width..(leaf + 1) * width, weight)),
         Values::Sparse { votes, starts, .. } => {
-            let mixed = (votes[leaf] as usize).checked_sub(width)?;
+            let mixed = votes.get(leaf).checked_sub(width)?;
             Some((starts[mixed] as usize..starts[mixed + 1] as usize, weight))
         }
     })

@@ -43,7 +43,7 @@ fn random_tree(random: &mut Mt, shape: &Arc<Shape>, most_splits: usize) -> Arc<T
                 starts.push(shares.len() as u32);
             }
         }
-        Values::Sparse { votes, starts, shares }
+        Values::Sparse { votes: crate::tree::Votes::new(votes).unwrap(), starts, shares }
     } else {
         Values::Dense(dense)
     };

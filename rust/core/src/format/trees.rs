@@ -6,6 +6,7 @@ use crate::criterion::CriterionKind::{self, AbsoluteError, Entropy, Gini, Poisso
 use crate::error::{Error, Result, collected, with_room};
 use crate::tree::{
     Counts, Leaves, LevelOrder, Link, Numbering, Split, SplitStatistics, Thresholds, Tree, TreeParts, Values,
+    Votes,
 };
 use crate::{MAX_COLUMNS, MAX_ROWS, Shape, Share, ensure};
 
@@ -144,12 +145,12 @@ fn write_leaves(leaves: &Leaves, shape: &Shape, streams: &mut Streams) -> Result
     if let Values::Sparse { votes, starts, shares } = &leaves.values {
         kind |= SPARSE;
         // Mixed leaves are numbered in order, so one word stands for them all.
-        let mixed = votes.iter().filter_map(|&vote| (vote as usize).checked_sub(width));
+        let mixed = votes.iter().filter_map(|vote| vote.checked_sub(width));
         ensure!(
             mixed.eq(0..starts.len() - 1) && starts[0] == 0,
             "the mixed leaves of a tree are out of order"
         );
-        streams.push(Field::Votes, votes.iter().map(|&vote| vote.min(width as u32)))?;
+        streams.push(Field::Votes, votes.iter().map(|vote| vote.min(width) as u32))?;
         streams.push(Field::Sizes, starts.windows(2).map(|ends| ends[1] - ends[0]))?;
         streams.push(Field::Classes, shares.iter().map(|share| share.index))?;
     }
@@ -212,7 +213,7 @@ fn read_votes(count: usize, width: usize, cursors: &mut Cursors) -> Result<Value
         );
     }
     let shares = read_shares(cursors, Field::Classes, Field::Values, starts[mixed as usize] as usize)?;
-    Ok(Values::Sparse { votes, starts, shares })
+    Ok(Values::Sparse { votes: Votes::new(votes)?, starts, shares })
 }
 
 fn read_shares(cursors: &mut Cursors, indices: Field, values: Field, count: usize) -> Result<Vec<Share>> {

@@ -214,7 +214,7 @@ impl<'a, C: Criterion> Growth<'a, C> {
             Found::Subtree(root) => return Ok((self.record.subtree(root, &node), None)),
             Found::Nothing => None,
             Found::Cut(cut) => {
-                let direction = limits.direction(cut.branch.feature);
+                let direction = limits.direction(cut.feature());
                 if direction != 0 || settings.max_leaf_nodes.is_some() || settings.min_impurity_decrease > 0.0
                 {
                     criterion.take_up_to(&rows, cut.ranks, cut.rank);
@@ -234,18 +234,18 @@ impl<'a, C: Criterion> Growth<'a, C> {
         };
 
         self.value.clear();
-        node.branch = cut.as_ref().map(|cut| cut.branch);
         if cut.is_none() || self.record.draft().is_none() {
             criterion.value(&mut self.value);
             if !self.monotonic.is_empty() {
                 clip(&mut self.value, bud.bounds, settings.criterion.classifies());
             }
         }
-        let added = self.record.add(&node, &self.value)?;
-        let Some(cut) = cut else { return Ok((added, None)) };
+        let Some(cut) = cut else { return Ok((self.record.add(&node, &self.value)?, None)) };
 
         let middle = bud.rows.start
             + self.sample.partition(self.isa, bud.rows.clone(), (cut.ranks, cut.rank), self.spare)?;
+        node.branch = Some(cut.branch(&self.features));
+        let added = self.record.add(&node, &self.value)?;
         let known_constant = self.search.draw.constant();
         let child = |rows, bounds| Bud { rows, depth: bud.depth + 1, known_constant, bounds };
         let children = [child(bud.rows.start..middle, bounds[0]), child(middle..bud.rows.end, bounds[1])];

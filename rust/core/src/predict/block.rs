@@ -8,26 +8,33 @@ use std::sync::Arc;
 
 use ndarray::ArrayView2;
 
-use super::descent::{Cells, Descent, Grid, PLAIN, TOGETHER};
+use super::descent::Descent;
+use super::grid::{Cells, Grid, WORD_ROWS};
+use super::top::{self, RowSet, TILE, Top};
+use crate::aligned::Aligned;
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
 use crate::run::Progress;
-use crate::simd::set_bits;
+use crate::simd::{isa, set_bits, vectorized, wide};
 use crate::tree::{Link, Split};
 use crate::{Error, Forest, Matrix, Tree, ensure};
 
 /// With fewer rows than this, one tree does not give enough independent walks.
-const FEW_ROWS: usize = 20;
+pub(super) const FEW_ROWS: usize = 20;
+/// A few rows take this many walks at a time.
+const INTERLEAVED: usize = 256;
+/// Turning rows into columns pays from this many rows on, if they have no more than this many features a tree.
+const MANY_ROWS: usize = 64;
+const FEATURES_PER_TREE: usize = 4;
 
 /// Some rows of a matrix, rounded to `f32`. One thread reuses one block for one matrix and forest.
 #[derive(Default)]
 pub struct Block {
     /// Which rows: a range of the matrix, or of `picked` if there are any.
     rows: Range<usize>,
-    picked: Vec<u32>,
-    /// The features, then room for a tree's reordered levels. Sparse rows are wide and mostly follow the same
-    /// path, so they lie by column.
-    values: Vec<f32>,
+    picked: Vec<usize>,
+    /// The features, then room for a tree's reordered levels.
+    values: Aligned<f32>,
     grid: Grid,
     /// Of a sparse matrix: the cells that are not zero.
     written: Vec<usize>,
@@ -35,6 +42,7 @@ pub struct Block {
     /// Whether every split of the forest just compares a feature.
     is_plain: bool,
     descent: Option<Box<Descent>>,
+    top: Top,
     leaves: Vec<Link>,
 }
 
@@ -42,27 +50,38 @@ impl Block {
     pub fn load(&mut self, forest: &Forest, matrix: &Matrix, rows: Range<usize>) -> Result<()> {
         self.picked.clear();
         self.rows = rows;
-        self.fill(forest, matrix)
+        self.fill(forest, matrix, None)
     }
 
-    pub(crate) fn load_picked(&mut self, forest: &Forest, matrix: &Matrix, rows: &[u32]) -> Result<()> {
-        rows.clone_into(&mut self.picked);
-        self.rows = 0..rows.len();
-        self.fill(forest, matrix)
+    /// Loads any rows. Given the `only` features that will be read, it may leave the others out.
+    pub(crate) fn load_picked(
+        &mut self,
+        forest: &Forest,
+        matrix: &Matrix,
+        rows: impl Iterator<Item = usize>,
+        only: Option<&[usize]>,
+    ) -> Result<()> {
+        self.picked.splice(.., rows);
+        self.rows = 0..self.picked.len();
+        self.fill(forest, matrix, only)
     }
 
-    fn fill(&mut self, forest: &Forest, matrix: &Matrix) -> Result<()> {
+    fn fill(&mut self, forest: &Forest, matrix: &Matrix, only: Option<&[usize]>) -> Result<()> {
         let features = forest.shape().features;
         ensure!(
             matrix.columns() == features,
             "X has {} features, but the model expects {features}",
             matrix.columns()
         );
-        self.grid =
-            Grid::new(self.len(), features + forest.most_orders(), matches!(matrix, Matrix::Sparse(_)));
+        let lies_by_column =
+            with_dense!(matrix, view => view.strides()[0].abs() < view.strides()[1].abs(), _sparse => true);
+        let pays = only.is_none() && features <= FEATURES_PER_TREE * forest.trees().len();
+        let lay_out =
+            if self.len() >= MANY_ROWS && (lies_by_column || pays) { Grid::by_column } else { Grid::by_row };
+        self.grid = lay_out(self.len(), features + forest.most_orders());
         self.is_plain = forest.most_orders() == 0 && !forest.has_fine_splits();
-        lengthen(&mut self.values, self.grid.len())?;
-        self.has_missing = with_dense!(matrix, view => self.copy(view), sparse => {
+        self.values.lengthen(self.grid.len())?;
+        self.has_missing = with_dense!(matrix, view => self.copy(view, only), sparse => {
             self.written.drain(..).for_each(|cell| self.values[cell] = 0.0);
             if forest.most_orders() > 0 {
                 self.values.fill(0.0);
@@ -82,8 +101,36 @@ impl Block {
     }
 
     /// Returns whether any value is missing.
-    fn copy<T: Element>(&mut self, view: &ArrayView2<T>) -> bool {
-        let values = &mut self.values[..self.grid.len()];
+    fn copy<T: Element>(&mut self, view: &ArrayView2<T>, only: Option<&[usize]>) -> bool {
+        let (grid, values) = (self.grid, &mut self.values[..self.grid.len()]);
+        if let Some(features) = only.filter(|only| 4 * only.len() < view.ncols()) {
+            let mut has_missing = false;
+            for &feature in features {
+                for offset in 0..grid.rows {
+                    let value = view[(source(&self.rows, &self.picked, offset), feature)].to_f32();
+                    (values[grid.cell(offset, feature)], has_missing) = (value, has_missing | value.is_nan());
+                }
+            }
+            return has_missing;
+        }
+        if grid.is_by_column() {
+            // A cache line of each column at a time.
+            let (mut has_missing, mut rows) =
+                (false, [view.row(source(&self.rows, &self.picked, 0)); wide::LANES]);
+            for first in (0..grid.rows).step_by(wide::LANES) {
+                for (row, offset) in rows.iter_mut().zip(first..grid.rows) {
+                    *row = view.row(source(&self.rows, &self.picked, offset));
+                }
+                for (feature, column) in
+                    values.chunks_exact_mut(grid.column_step).take(view.ncols()).enumerate()
+                {
+                    let line = &mut column[first..first + wide::LANES];
+                    line.iter_mut().zip(&rows).for_each(|(value, row)| *value = row[feature].to_f32());
+                    has_missing |= line.iter().fold(false, |any, value| any | value.is_nan());
+                }
+            }
+            return has_missing;
+        }
         for (offset, values) in values.chunks_exact_mut(self.grid.columns).enumerate() {
             let row = view.row(source(&self.rows, &self.picked, offset));
             match row.as_slice() {
@@ -118,12 +165,12 @@ impl Block {
         mut visit: impl FnMut(usize, &[Link]),
     ) -> Result<()> {
         let len = self.len().max(1);
-        let together = if len < FEW_ROWS { TOGETHER / len } else { 1 };
+        let together = if len < FEW_ROWS { INTERLEAVED / len } else { 1 };
         for (group, trees) in trees.chunks(together).enumerate() {
             let leaves = if len < FEW_ROWS {
                 self.walk_trees(trees, matrix)?
             } else {
-                self.walk(&trees[0], matrix, |_| true)?
+                self.walk(&trees[0], matrix, |rows| u64::MAX >> (WORD_ROWS - rows.len()))?
             };
             leaves
                 .chunks_exact(len)
@@ -134,25 +181,31 @@ impl Block {
         Ok(())
     }
 
-    /// The leaf of each row of the block for whose row in the matrix `wanted` holds. The rest is stale.
-    pub fn walk(&mut self, tree: &Tree, matrix: &Matrix, wanted: impl Fn(usize) -> bool) -> Result<&[Link]> {
+    /// The leaf of each row of the block that is `wanted`, which gives the bits of some rows of the matrix.
+    pub fn walk(
+        &mut self,
+        tree: &Tree,
+        matrix: &Matrix,
+        wanted: impl Fn(Range<usize>) -> u64,
+    ) -> Result<&[Link]> {
         let (len, start, mut leaves) = (self.len(), self.rows.start, std::mem::take(&mut self.leaves));
-        lengthen(&mut leaves, len)?;
+        lengthen(&mut leaves, wide::padded(len))?;
         if tree.root().is_leaf() {
             leaves[..len].fill(tree.root());
         }
+        let mut top = std::mem::take(&mut self.top);
         self.descend(tree, matrix, |descent, cells| {
-            for first in (0..len).step_by(TOGETHER) {
-                descent.going.len = (first..len.min(first + TOGETHER)).fold(0, |count, row| {
-                    descent.going.keys[count] = row as i32;
-                    count + usize::from(wanted(start + row))
-                });
-                descent.going.links[..descent.going.len].fill(0);
-                descent.run::<PLAIN>(cells);
-                descent.arrived.iter().for_each(|(row, leaf)| leaves[row] = leaf);
+            for first in (0..len).step_by(TILE) {
+                let (count, mut set) = (TILE.min(len - first), RowSet::EMPTY);
+                for (word, rows) in set.0.iter_mut().zip((first..first + count).step_by(WORD_ROWS)) {
+                    *word = wanted(start + rows..start + len.min(rows + WORD_ROWS));
+                }
+                vectorized!(isa(), top::pass(&mut top, cells, (first, count), &set, &mut leaves[first..]));
+                descent.finish(cells, first..first + count, &mut leaves);
             }
             Ok(())
         })?;
+        self.top = top;
         self.leaves = leaves;
         Ok(&self.leaves[..len])
     }
@@ -209,8 +262,8 @@ impl Block {
 
 /// The matrix's row for a row of a block.
 #[inline]
-fn source(rows: &Range<usize>, picked: &[u32], offset: usize) -> usize {
-    picked.get(offset).map_or(rows.start + offset, |&row| row as usize)
+fn source(rows: &Range<usize>, picked: &[usize], offset: usize) -> usize {
+    picked.get(offset).map_or(rows.start + offset, |&row| row)
 }
 
 struct Walk<'a> {
@@ -227,7 +280,7 @@ fn interleave(
     leaves: &mut [Link],
     goes_right: impl Fn(&Walk, usize, &Split) -> bool,
 ) {
-    let (mut walks, mut going) = (Vec::with_capacity(leaves.len()), [0u64; TOGETHER / 64]);
+    let (mut walks, mut going) = (Vec::with_capacity(leaves.len()), [0u64; INTERLEAVED / 64]);
     for (index, tree) in trees.iter().enumerate() {
         for row in 0..rows {
             leaves[walks.len()] = tree.root();
@@ -235,7 +288,7 @@ fn interleave(
             walks.push(Walk { splits: &tree.parts().splits, row: row as u32, tree: index as u32 });
         }
     }
-    while going != [0; TOGETHER / 64] {
+    while going != [0; INTERLEAVED / 64] {
         for ((going, walks), links) in going.iter_mut().zip(walks.chunks(64)).zip(leaves.chunks_mut(64)) {
             *going = set_bits(*going).fold(0, |going, bit| {
                 let (walk, index) = (&walks[bit], links[bit].index());

@@ -1,15 +1,18 @@
-//! Takes many rows down one tree, eight to a vector.
+//! Takes many rows down one tree, sixteen to a vector.
 //!
 //! One step of one row waits for two loads that depend on each other: its split, then its value. So all
 //! rows take a step together, in passes that each have only independent loads. Rows that reach a leaf
 //! are packed away without a branch, so a few deep paths do not hold up the rest.
 
-use crate::Tree;
-use crate::simd::*;
+use std::ops::Range;
+
+use super::grid::Cells;
+use crate::simd::isa;
+use crate::simd::wide::*;
 use crate::tree::{Link, Splits};
 
-/// How many walks descend together: their values should stay in the first cache.
-pub(super) const TOGETHER: usize = 256;
+/// How many walks descend together: their splits should stay in the first cache.
+pub(super) const TOGETHER: usize = 768;
 const VECTORS: usize = TOGETHER / LANES;
 
 /// A walk's *key* is its row.
@@ -19,60 +22,9 @@ pub(super) const FORKING: u8 = 1;
 /// Keys are a row above a column, which is read from the next row.
 pub(super) const LENDING: u8 = 2;
 
-/// How a block lays out its values.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Grid {
-    pub rows: usize,
-    pub columns: usize,
-    row_step: usize,
-    column_step: usize,
-}
-
-impl Grid {
-    pub fn new(rows: usize, columns: usize, by_column: bool) -> Self {
-        let (row_step, column_step) = if by_column { (1, rows) } else { (columns, 1) };
-        Self { rows, columns, row_step, column_step }
-    }
-
-    pub fn len(&self) -> usize {
-        self.rows * self.columns
-    }
-
-    #[inline(always)]
-    pub fn cell(&self, row: usize, column: usize) -> usize {
-        row * self.row_step + column * self.column_step
-    }
-}
-
-/// A block's values, and a tree that reads only their columns.
-pub(super) struct Cells<'a> {
-    values: &'a [f32],
-    grid: Grid,
-    tree: &'a Tree,
-    /// Settles a fine split for a row. Without it there must be none, and no missing value.
-    in_full: Option<&'a dyn Fn(usize, usize) -> bool>,
-}
-
-impl<'a> Cells<'a> {
-    /// Nothing unless the tree has splits, all of which read within a row.
-    pub fn new(
-        values: &'a [f32],
-        grid: Grid,
-        tree: &'a Tree,
-        in_full: Option<&'a dyn Fn(usize, usize) -> bool>,
-    ) -> Option<Self> {
-        let fits = tree.shape().features + tree.parts().orders.len() <= grid.columns
-            && (1..=values.len().min(1 << 30)).contains(&grid.len());
-        (fits && !tree.root().is_leaf()).then_some(Self { values, grid, tree, in_full })
-    }
-
-    pub fn column_bits(&self) -> u32 {
-        self.grid.columns.next_power_of_two().ilog2()
-    }
-}
-
 /// Keys, each with a link.
 #[derive(Default)]
+#[repr(C, align(64))]
 pub(super) struct Walks<Buffer> {
     pub keys: Buffer,
     pub links: Buffer,
@@ -91,21 +43,22 @@ impl<Buffer: AsRef<[i32]> + AsMut<[i32]>> Walks<Buffer> {
     /// Appends the lanes for which the mask holds at `len`, and returns the new length.
     #[inline(always)]
     fn append<S: Simd>(&mut self, len: usize, keys: Ints<S>, links: Ints<S>, mask: Mask<S>) -> usize {
-        keys.compress(mask).store_slice(&mut self.keys.as_mut()[len..len + LANES]);
-        links.compress(mask).store_slice(&mut self.links.as_mut()[len..len + LANES]);
-        len + mask.to_bitmask().count_ones() as usize
+        compress_to(keys, mask, &mut self.keys.as_mut()[len..]);
+        compress_to(links, mask, &mut self.links.as_mut()[len..]);
+        len + count(mask)
     }
 }
 
+#[repr(C)]
 pub(super) struct Descent {
     /// The walks to start, each at a split.
     pub going: Walks<[i32; room(TOGETHER)]>,
     /// The same walks at their leaves, in any order.
     pub arrived: Walks<[i32; room(TOGETHER)]>,
-    /// What a forking descent notes, from the root down. It needs room for every step.
-    pub forks: Walks<Vec<i32>>,
     /// The splits of the walks under way, and the cells that those read.
     fetched: [[[i32; LANES]; 5]; VECTORS],
+    /// What a forking descent notes, from the root down. It needs room for every step.
+    pub forks: Walks<Vec<i32>>,
 }
 
 impl Default for Descent {
@@ -121,21 +74,54 @@ impl Default for Descent {
 }
 
 impl Descent {
+    /// Takes some rows from where they are to their leaves. `links` has whole vectors.
+    pub fn finish(&mut self, cells: &Cells, mut rows: Range<usize>, links: &mut [Link]) {
+        while !rows.is_empty() || self.going.len > 0 {
+            rows.start = vectorized!(isa(), board(self, rows.clone(), bytemuck::cast_slice(links)));
+            // New rows take the place of those that have arrived, so that the passes stay long.
+            self.run_until::<PLAIN>(cells, if rows.is_empty() { 0 } else { TOGETHER * 5 / 8 });
+            self.arrived.iter().for_each(|(row, leaf)| links[row] = leaf);
+        }
+    }
+
     pub fn run<const MODE: u8>(&mut self, cells: &Cells) {
+        self.run_until::<MODE>(cells, 0);
+    }
+
+    fn run_until<const MODE: u8>(&mut self, cells: &Cells, left: usize) {
         match cells.in_full {
-            Some(_) => vectorized!(isa(), descend::<MODE, true>(self, cells)),
-            None => vectorized!(isa(), descend::<MODE, false>(self, cells)),
+            Some(_) => vectorized!(isa(), descend::<MODE, true>(self, cells, left)),
+            None => vectorized!(isa(), descend::<MODE, false>(self, cells, left)),
         }
     }
 }
 
+/// Starts the walks of the first rows that are at a split, and returns the row to go on from.
 #[simd]
-fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut Descent, cells: &Cells) {
+fn board<S: Simd>(simd: S, descent: &mut Descent, rows: Range<usize>, links: &[i32]) -> usize {
+    let (mut first, mut len) = (rows.start, descent.going.len);
+    while first < rows.end && len + LANES <= TOGETHER {
+        let links = ints(simd, &links[first..]);
+        let is_going = links.simd_ge(0) & first_lanes(simd, rows.end - first);
+        len = descent.going.append(len, lane_numbers(simd) + first as i32, links, is_going);
+        first += LANES;
+    }
+    descent.going.len = len;
+    first
+}
+
+#[simd]
+fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(
+    simd: S,
+    descent: &mut Descent,
+    cells: &Cells,
+    left: usize,
+) {
     let Descent { going, arrived, forks, fetched } = descent;
     let (splits, grid, bits) =
         (&cells.tree.parts().splits[..], cells.grid, if MODE == PLAIN { 0 } else { cells.column_bits() });
     let Some(last_key) = ((grid.rows - usize::from(MODE != PLAIN)) << bits).checked_sub(1) else { return };
-    let (mut count, mut arrivals) = (going.len, 0);
+    let (values, mut count, mut arrivals) = (cells.values(), going.len, 0);
     for (keys, links) in
         vectors_mut(&mut going.keys, count).iter_mut().zip(vectors_mut(&mut going.links, count))
     {
@@ -148,7 +134,7 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
         _ => (keys >> bits) - (keys & ((1 << bits) - 1)).simd_eq(columns).to_vector(),
     };
 
-    while count > 0 {
+    while count > left {
         for ((keys, links), fetched) in
             vectors(&going.keys, count).iter().zip(vectors(&going.links, count)).zip(&mut *fetched)
         {
@@ -168,6 +154,7 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
             (rows * grid.row_step as i32 + columns * grid.column_step as i32).store_array(cell);
         }
 
+        let mut goes_on = 0;
         for (index, [left, right, rounded, packed, cell]) in
             fetched[..count.div_ceil(LANES)].iter().enumerate()
         {
@@ -176,19 +163,19 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
                 (ints(simd, &going.keys[first..first + LANES]), first_lanes(simd, count - first));
             let mut next = [keys; 2];
             for (ahead, next) in next.iter_mut().enumerate().take(1 + usize::from(MODE == FORKING)) {
-                let values = Floats::from_fn(
+                let found = Floats::from_fn(
                     simd,
                     #[inline(always)]
                     |lane| {
                         let cell = cell[lane] as u32 as usize + ahead * grid.row_step;
-                        debug_assert!(cell < cells.values.len());
+                        debug_assert!(cell < values.len());
                         // SAFETY: the keys were clamped to leave room for any next row that is read, and
                         // `Cells::new` has checked that every row has every column of the tree.
-                        unsafe { *cells.values.get_unchecked(cell) }
+                        unsafe { *values.get_unchecked(cell) }
                     },
                 );
                 *next = vector.follow::<CAREFUL>(
-                    values,
+                    found,
                     #[inline(always)]
                     |lane| {
                         let (row, split) = (
@@ -207,16 +194,7 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
                     live & !next[0].simd_eq(next[1]),
                 );
             }
-            next[0].store_slice(&mut going.links[first..first + LANES]);
-        }
-
-        let mut goes_on = 0;
-        for first in (0..count).step_by(LANES) {
-            let (keys, links) = (
-                ints(simd, &going.keys[first..first + LANES]),
-                ints(simd, &going.links[first..first + LANES]),
-            );
-            let (live, is_leaf) = (first_lanes(simd, count - first), links.simd_lt(0));
+            let (links, is_leaf) = (next[0], next[0].simd_lt(0));
             goes_on = going.append(goes_on, keys, links, live & !is_leaf);
             arrivals = arrived.append(arrivals, keys, links, live & is_leaf);
         }
@@ -224,5 +202,5 @@ fn descend<S: Simd, const MODE: u8, const CAREFUL: bool>(simd: S, descent: &mut 
         going.links[goes_on..goes_on + LANES].fill(0);
         count = goes_on;
     }
-    (going.len, arrived.len) = (0, arrivals);
+    (going.len, arrived.len) = (count, arrivals);
 }

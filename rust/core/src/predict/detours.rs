@@ -28,7 +28,7 @@ pub(crate) struct Detours {
 
 impl Detours {
     /// The most rows that a block may hold, besides the last.
-    pub const MAX_ROWS: usize = TOGETHER;
+    pub const MAX_ROWS: usize = TOGETHER / 3;
 
     /// The leaf of each row of the block but the last, which only lends its values, and all their detours.
     pub fn walk(&mut self, block: &mut Block, tree: &Tree, matrix: &Matrix) -> Result<(&[Link], &[Detour])> {

@@ -2,26 +2,32 @@
 //! depend on the number of threads.
 
 mod block;
+mod classes;
 mod descent;
 mod detours;
+mod grid;
 mod paths;
+mod top;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use block::Block;
 pub(crate) use detours::Detours;
 pub use paths::Paths;
 
-use crate::error::{Result, filled, lengthen, zeroed};
+use crate::error::{Result, filled, zeroed};
 use crate::run::Progress;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
 
-/// A block's values and sums should stay in the second cache beside a tree.
-const BLOCK_BYTES: usize = 1 << 18;
-/// Little of a sparse block is ever read.
-const SPARSE_BLOCK_BYTES: usize = 1 << 22;
-const MAX_BLOCK_ROWS: usize = 4096;
+/// A block's values and sums should fit the second cache. But each block reads the trees anew, so large trees get
+/// larger blocks, and so do sparse rows, of which little is ever read.
+const BLOCK_BYTES: usize = 1 << 20;
+const BYTES_PER_LEAF: usize = 64;
+const MAX_BLOCK_BYTES: usize = 1 << 23;
+const MAX_BLOCK_ROWS: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Voting {
@@ -35,24 +41,8 @@ impl Forest {
     /// Rows x width: the mean over the trees.
     pub fn predict(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<f64>> {
         self.map_blocks(matrix, self.shape().width(), runner, |block, (): &mut (), means, progress| {
-            self.vote(block, matrix, voting, means, progress)
-        })
-    }
-
-    /// Rows x outputs: the first class with the highest mean.
-    pub fn predict_classes(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<i64>> {
-        let (shape, width) = (self.shape(), self.shape().width());
-        self.map_blocks(matrix, shape.outputs, runner, |block, means: &mut Vec<f64>, classes, progress| {
-            let cells = block.rows().len() * width;
-            lengthen(means, cells)?;
-            means[..cells].fill(0.0);
-            self.vote(block, matrix, voting, &mut means[..cells], progress)?;
-            for (means, classes) in means.chunks_exact(width).zip(classes.chunks_exact_mut(shape.outputs)) {
-                classes
-                    .iter_mut()
-                    .zip(shape.output_ranges())
-                    .for_each(|(class, range)| *class = first_highest(&means[range]) as i64);
-            }
+            add_all_votes(block, self.trees(), matrix, voting, means, progress)?;
+            means.iter_mut().for_each(|sum| *sum /= self.trees().len() as f64);
             Ok(())
         })
     }
@@ -101,7 +91,9 @@ impl Forest {
                             chosen[count] = row - rows.start;
                             count + usize::from(wanted(row))
                         });
-                        let leaves = block.walk(tree, matrix, wanted)?;
+                        let leaves = block.walk(tree, matrix, |rows| {
+                            rows.rev().fold(0, |bits, row| bits << 1 | u64::from(wanted(row)))
+                        })?;
                         chosen[..count].iter().for_each(|&row| voters[row] += 1);
                         add_votes(
                             tree,
@@ -175,22 +167,6 @@ impl Forest {
         runner.for_each(self.trees().iter(), work, |(): &mut (), tree, _| tree.node_ids().map(drop))
     }
 
-    fn vote(
-        &self,
-        block: &mut Block,
-        matrix: &Matrix,
-        voting: Voting,
-        means: &mut [f64],
-        progress: &Progress,
-    ) -> Result<()> {
-        let (trees, mut value) = (self.trees(), Vec::new());
-        block.walk_all(trees, matrix, progress, |index, leaves| {
-            add_votes(&trees[index], leaves.iter().copied().enumerate(), voting, &mut value, means)
-        })?;
-        means.iter_mut().for_each(|sum| *sum /= trees.len() as f64);
-        Ok(())
-    }
-
     /// Loads the matrix block by block, and has `job` fill in the `per_row` outputs of each row.
     pub fn map_blocks<Output: bytemuck::Zeroable + Send, Scratch: Default>(
         &self,
@@ -204,7 +180,10 @@ impl Forest {
         let work =
             rows.saturating_mul(self.trees().len() * (self.trees()[0].depth() + 4) + shape.features / 8);
         let threads = runner.threads_for(work);
-        let bytes = if matches!(matrix, Matrix::Sparse(_)) { SPARSE_BLOCK_BYTES } else { BLOCK_BYTES };
+        let bytes = match matrix {
+            Matrix::Sparse(_) => MAX_BLOCK_BYTES,
+            _ => (BYTES_PER_LEAF * self.trees()[0].leaf_count()).clamp(BLOCK_BYTES, MAX_BLOCK_BYTES),
+        };
         let fitting = (bytes / (4 * shape.features + 8 * shape.width())).clamp(1, MAX_BLOCK_ROWS);
         // Equal blocks, as many for each thread.
         let block_rows = rows.div_ceil(rows.div_ceil(fitting).next_multiple_of(threads).max(1)).max(1);
@@ -219,6 +198,21 @@ impl Forest {
         )?;
         Ok(outputs)
     }
+}
+
+/// Adds the votes of some trees to rows x width sums.
+fn add_all_votes(
+    block: &mut Block,
+    trees: &[Arc<Tree>],
+    matrix: &Matrix,
+    voting: Voting,
+    sums: &mut [f64],
+    progress: &Progress,
+) -> Result<()> {
+    let mut value = Vec::new();
+    block.walk_all(trees, matrix, progress, |index, leaves| {
+        add_votes(&trees[index], leaves.iter().copied().enumerate(), voting, &mut value, sums)
+    })
 }
 
 /// Adds one tree's votes for `(row, leaf)` pairs to rows x width sums.
@@ -261,7 +255,7 @@ pub(crate) fn for_each_winner(
     if shape.outputs == 1 {
         let mut winner = (0, 0.0);
         values.for_each(leaf.index(), width, |class, share| {
-            winner = std::hint::select_unpredictable(share > winner.1, (class, share), winner)
+            winner = select_unpredictable(share > winner.1, (class, share), winner)
         });
         return visit(0, 0..width, winner.0);
     }
@@ -269,11 +263,18 @@ pub(crate) fn for_each_winner(
     value.resize(width, 0.0);
     values.for_each(leaf.index(), width, |class, share| value[class] = share);
     for (output, classes) in shape.output_ranges().enumerate() {
-        visit(output, classes.clone(), classes.start + first_highest(&value[classes]));
+        visit(output, classes.clone(), classes.start + first_highest(&value[classes]).0);
     }
 }
 
+/// Also returns its lead over the next.
 #[inline]
-fn first_highest(values: &[f64]) -> usize {
-    (1..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
+fn first_highest(values: &[f64]) -> (usize, f64) {
+    let (mut best, mut highest, mut next) = (0, values[0], f64::NEG_INFINITY);
+    for (index, &value) in values.iter().enumerate().skip(1) {
+        let (low, high) = if value > highest { (highest, value) } else { (value, highest) };
+        (best, highest, next) =
+            (select_unpredictable(value > highest, index, best), high, if low > next { low } else { next });
+    }
+    (best, highest - next)
 }

@@ -32,12 +32,12 @@ impl Members<'_> {
         }
     }
 
-    fn weight_up_to(&self, rank: u32) -> f64 {
-        match self.ranks.partition_point(|&member| member <= rank) {
-            0 => 0.0,
-            count => {
-                self.cumulative.get(count - 1).copied().unwrap_or(count as f64 / self.ranks.len() as f64)
-            }
+    /// The weight of the first few.
+    #[inline]
+    fn weight_of(&self, count: usize) -> f64 {
+        match (self.cumulative, count) {
+            ([], _) | (_, 0) => count as f64 / self.ranks.len() as f64,
+            (shares, _) => shares[count - 1],
         }
     }
 }
@@ -49,6 +49,8 @@ pub(super) struct Selector {
     starts: Vec<usize>,
     /// The ranks and weights in one bucket.
     shortlist: Vec<(u32, f64)>,
+    /// For each leaf, how many members lie below a search's span, up to its end, and up to its guess.
+    counts: Vec<[usize; 3]>,
 }
 
 impl Selector {
@@ -65,7 +67,8 @@ impl Selector {
         let need = |quantile: &f64| quantile * leaves.len() as f64 * (1.0 - SLACK);
         let wanted = found.iter_mut().zip(quantiles.iter().map(need));
         if members > BISECTION_COST * leaves.len() * quantiles.len() {
-            wanted.for_each(|(found, need)| *found = bisect(leaves, need, low, high));
+            lengthen(&mut self.counts, leaves.len())?;
+            wanted.for_each(|(found, need)| *found = bisect(leaves, need, [low, high], &mut self.counts));
         } else {
             lengthen(&mut self.buckets, members.next_multiple_of(SCANNED))?;
             lengthen(&mut self.shortlist, members)?;
@@ -132,15 +135,26 @@ fn count<'a, S: Simd, Wanted: Iterator<Item = (&'a mut u32, f64)>>(
     }
 }
 
-/// For large leaves: the cost grows with the logarithm of their size.
-fn bisect(leaves: &[Members], need: f64, mut low: u32, mut high: u32) -> u32 {
+/// For large leaves. Each guess also narrows the part of every leaf that the next has to search.
+fn bisect(leaves: &[Members], need: f64, [mut low, mut high]: [u32; 2], counts: &mut [[usize; 3]]) -> u32 {
+    counts.iter_mut().zip(leaves).for_each(|(counts, leaf)| *counts = [0, leaf.ranks.len(), 0]);
+    let (mut weights, mut reach) = ([0.0, leaves.len() as f64], 0.5);
     while low < high {
-        let middle = low.midpoint(high);
-        if leaves.iter().map(|leaf| leaf.weight_up_to(middle)).sum::<f64>() >= need {
-            high = middle;
-        } else {
-            low = middle + 1;
+        // Ranks are spread evenly enough for a straight line to land near the answer. Guessing a little beyond it,
+        // towards the middle, then leaves a short span. If it does not, the next guess is the middle.
+        let share = ((need - weights[0]) / (weights[1] - weights[0])).clamp(0.0, 1.0);
+        let span = high - low;
+        let guess =
+            low + ((f64::from(span) * (share + (0.5 - share).clamp(-reach, reach))) as u32).min(span - 1);
+        let mut weight = 0.0;
+        for (leaf, [below, end, count]) in leaves.iter().zip(&mut *counts) {
+            *count = *below + leaf.ranks[*below..*end].partition_point(|&rank| rank <= guess);
+            weight += leaf.weight_of(*count);
         }
+        let side = usize::from(weight >= need);
+        counts[..leaves.len()].iter_mut().for_each(|counts| counts[side] = counts[2]);
+        (weights[side], [low, high]) = (weight, [[guess + 1, high], [low, guess]][side]);
+        reach = if high - low > span / 2 + 1 { 0.5 } else { 0.04 };
     }
     low
 }

@@ -2,7 +2,7 @@
 //! values on the right, then the lowest rank.
 
 use super::Context;
-use super::features::Extent;
+use super::features::{Extent, Features};
 use crate::criterion::Criterion;
 use crate::data::Threshold;
 use crate::simd::wide::*;
@@ -88,13 +88,18 @@ impl Axis {
 
 /// The cut that a search has chosen: the rows whose entry of `ranks` is at most `rank` go left.
 pub(crate) struct Cut<'a> {
-    pub branch: Branch,
     pub ranks: &'a [i32],
     pub rank: i32,
+    axis: Axis,
+    has_missing: bool,
+    /// On the left, and in all.
+    rows: [usize; 2],
+    /// Unless a threshold was drawn, it lies midway between the node's ranks on either side.
+    drawn: Option<Threshold>,
+    neighbours: [i32; 2],
 }
 
 impl<'a> Cut<'a> {
-    /// Unless a threshold was drawn, it lies midway between the node's ranks on either side.
     #[inline(always)]
     pub(super) fn new(
         context: &Context,
@@ -103,14 +108,30 @@ impl<'a> Cut<'a> {
         rank: i32,
         drawn: Option<Threshold>,
     ) -> Self {
-        let ([below, above], left_rows) =
-            vectorized!(context.rows.isa, survey(ranks, context.rows.len, rank));
-        let threshold = drawn.unwrap_or_else(|| context.features.distinct(axis.feature).midway(below, above));
+        let (neighbours, left_rows) = vectorized!(context.rows.isa, survey(ranks, context.rows.len, rank));
+        context.features.distinct(axis.feature).prefetch(neighbours);
         Self {
-            branch: axis.branch(threshold, extent.has_missing, [left_rows, context.rows.len]),
             ranks,
             rank,
+            axis,
+            has_missing: extent.has_missing,
+            rows: [left_rows, context.rows.len],
+            drawn,
+            neighbours,
         }
+    }
+
+    pub fn feature(&self) -> u32 {
+        self.axis.feature
+    }
+
+    /// The test, with its threshold.
+    #[inline(always)]
+    pub fn branch(&self, features: &Features) -> Branch {
+        let [below, above] = self.neighbours;
+        let threshold =
+            self.drawn.unwrap_or_else(|| features.distinct(self.axis.feature).midway(below, above));
+        self.axis.branch(threshold, self.has_missing, self.rows)
     }
 }
 

@@ -16,6 +16,7 @@
 //! | Strategy | For | How |
 //! |---|---|---|
 //! | [`small`] | Whole subtrees of a few rows | Tallies every cut by comparing all pairs of rows |
+//! | [`tiny`] | Other nodes of up to four rows | Scores each way to part them once |
 //! | [`large`] | Other nodes that have a sketch | Tallies buckets of ranks, and looks into those that may hold the best |
 //! | [`random`] | Extra trees | Scores one random cut of each feature |
 //! | [`sort`] | All the rest | Sorts the rows, and scores every cut |
@@ -29,6 +30,7 @@ mod random;
 mod screen;
 mod small;
 mod sort;
+mod tiny;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -65,8 +67,9 @@ pub(crate) enum Found<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Strategy<'a> {
-    Small(Summary<'a>, small::Layout),
+enum Strategy {
+    Small(small::Layout),
+    Tiny,
     /// Up to this many rows, all pairs take the place of buckets.
     Large(usize),
     Random,
@@ -87,19 +90,20 @@ pub fn force(strategy: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-impl<'a> Strategy<'a> {
+impl Strategy {
     #[inline(always)]
-    fn choose(context: &Context, summary: Option<Summary<'a>>, features: usize, has_draft: bool) -> Self {
+    fn choose(context: &Context, summary: Option<Summary>, features: usize, has_draft: bool) -> Self {
         let forced = FORCEABLE.get(usize::from(FORCED.load(Relaxed))).copied();
         if let (Some(summary), None, true) = (summary, forced, has_draft)
             && let Some(layout) = small::layout(context, summary, features)
         {
-            return Self::Small(summary, layout);
+            return Self::Small(layout);
         }
         match (summary, forced) {
             _ if context.limits.random_cuts => Self::Random,
+            (_, None) if context.rows.len <= tiny::MOST_ROWS => Self::Tiny,
             (Some(summary), _) if !large::suits(context, summary) => Self::Sort,
-            (Some(_), None) if context.rows.len > 2 => Self::Large(large::FEW_ROWS),
+            (Some(_), None) => Self::Large(large::FEW_ROWS),
             (Some(_), Some("pairs")) => Self::Large(512),
             (Some(_), Some("buckets")) => Self::Large(0),
             _ => Self::Sort,
@@ -113,6 +117,7 @@ pub(crate) struct Search {
     pub draw: FeatureDraw,
     reader: Reader,
     axes: Vec<Axis>,
+    constrained: Vec<Axis>,
     sort: Sort,
     small: Small,
     large: Large,
@@ -134,36 +139,33 @@ impl Search {
         self.draw.begin_node(known_constant);
         let wanted = self.draw.wanted();
         context.progress.tick((context.rows.len * criterion.width() + 1) * wanted.min(64) + wanted)?;
-        let (winner, threshold) =
-            match (Strategy::choose(context, criterion.summary(), wanted, draft.is_some()), draft) {
-                (Strategy::Small(summary, layout), Some(draft)) => {
-                    let root = self.small.grow(context, summary, layout, &mut self.draw, draft)?;
-                    return Ok(root.map_or(Found::Nothing, Found::Subtree));
-                }
-                (Strategy::Random, _) => {
-                    let best = &mut Best::new(context, criterion);
-                    let threshold = self.random.search(&mut self.draw, &mut self.reader, best)?;
-                    (best.winner, Some(threshold))
-                }
-                (Strategy::Large(few_rows), _) => {
-                    (self.search(context, criterion, Some(few_rows), spare)?, None)
-                }
-                _ => (self.search(context, criterion, None, spare)?, None),
-            };
+        let strategy = Strategy::choose(context, criterion.summary(), wanted, draft.is_some());
+        let (winner, threshold) = match (strategy, criterion.summary(), draft) {
+            (Strategy::Small(layout), Some(summary), Some(draft)) => {
+                let root = self.small.grow(context, summary, layout, &mut self.draw, draft)?;
+                return Ok(root.map_or(Found::Nothing, Found::Subtree));
+            }
+            (Strategy::Random, ..) => {
+                let best = &mut Best::new(context, criterion);
+                let threshold = self.random.search(&mut self.draw, &mut self.reader, best)?;
+                (best.winner, Some(threshold))
+            }
+            _ => (self.search(context, criterion, strategy, spare)?, None),
+        };
         let Some((axis, rank)) = winner else { return Ok(Found::Nothing) };
         let (ranks, extent) = self.reader.read(context, axis)?;
         Ok(Found::Cut(Cut::new(context, axis, (ranks, extent), rank, threshold)))
     }
 
-    /// Screens the drawn features as a large node, if `few_rows` says how, and sorts those that cannot be.
+    /// Hands the drawn features to the strategy, and sorts those that it cannot take.
     fn search<C: Criterion>(
         &mut self,
         context: &Context,
         criterion: &mut C,
-        few_rows: Option<usize>,
+        strategy: Strategy,
         spare: &mut Aligned<u64>,
     ) -> Result<Option<(Axis, i32)>> {
-        let Self { draw, reader, axes, sort, large, .. } = self;
+        let Self { draw, reader, axes, constrained, sort, large, .. } = self;
         let best = &mut Best::new(context, criterion);
         reader.begin(context, draw.wanted())?;
         large.begin();
@@ -172,14 +174,21 @@ impl Search {
                 sort.scan_non_zeros(axis, &mut reader.non_zeros, best)?;
                 continue;
             }
-            if few_rows.is_none() || !context.limits.monotonic.is_empty() {
-                let is_sorted =
-                    |axis: &mut Axis| few_rows.is_none() || context.limits.constrains(axis.feature);
-                axes.extract_if(.., is_sorted).try_for_each(|axis| sort.scan_feature(axis, reader, best))?;
+            match (strategy, best.criterion.summary()) {
+                (Strategy::Tiny, _) => tiny::scan(axes, reader, best)?,
+                (Strategy::Large(few_rows), Some(summary)) => {
+                    // A screen knows no constraints.
+                    constrained.clear();
+                    if !context.limits.monotonic.is_empty() {
+                        constrained
+                            .extend(axes.extract_if(.., |axis| context.limits.constrains(axis.feature)));
+                    }
+                    large.screen(context, summary, few_rows, axes, reader, spare)?;
+                    std::mem::swap(axes, constrained);
+                }
+                _ => {}
             }
-            if let (Some(few_rows), Some(summary)) = (few_rows, best.criterion.summary()) {
-                large.screen(context, summary, few_rows, axes, reader, spare)?;
-            }
+            axes.iter().try_for_each(|&axis| sort.scan_feature(axis, reader, best))?;
         }
         match large.contenders(context, reader)? {
             [lone] if lone.is_one_cut() && best.winner.is_none() => {

@@ -21,16 +21,12 @@ impl Sort {
         reader: &mut Reader,
         best: &mut Best<C>,
     ) -> Result<()> {
-        if best.has_beaten(axis) {
-            return Ok(());
-        }
         let (_, extent) = reader.read(best.context, axis)?;
         if extent.has_missing {
             self.scan(axis, [extent.low, extent.high], reader, best)?;
             self.scan(axis.with_missing_left(), [extent.low, extent.high - 1], reader, best)?;
         } else {
-            let last = if best.context.rows.len == 2 { extent.low } else { extent.high - 1 };
-            self.scan(axis, [extent.low, last], reader, best)?;
+            self.scan(axis, [extent.low, extent.high - 1], reader, best)?;
         }
         best.context.progress.tick(best.context.rows.len)
     }

@@ -21,7 +21,43 @@ pub enum Values {
     Dense(Vec<f64>),
     /// A vote below the width is the class of a pure leaf. Vote `width + m` is the mixed leaf
     /// `shares[starts[m]..starts[m + 1]]`.
-    Sparse { votes: Vec<u32>, starts: Vec<u32>, shares: Vec<Share> },
+    Sparse { votes: Votes, starts: Vec<u32>, shares: Vec<Share> },
+}
+
+/// In as few bytes as the highest needs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Votes {
+    Bytes(Vec<u8>),
+    Pairs(Vec<u16>),
+    Words(Vec<u32>),
+}
+
+impl Votes {
+    pub fn new(votes: Vec<u32>) -> Result<Self> {
+        Ok(match votes.iter().fold(0, |bits, vote| bits | vote) {
+            ..=0xFF => Self::Bytes(collected(votes.iter().map(|&vote| vote as u8))?),
+            0x100..=0xFFFF => Self::Pairs(collected(votes.iter().map(|&vote| vote as u16))?),
+            _ => Self::Words(votes),
+        })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, leaf: usize) -> usize {
+        match self {
+            Self::Bytes(votes) => votes[leaf].into(),
+            Self::Pairs(votes) => votes[leaf].into(),
+            Self::Words(votes) => votes[leaf] as usize,
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        let len = match self {
+            Self::Bytes(votes) => votes.len(),
+            Self::Pairs(votes) => votes.len(),
+            Self::Words(votes) => votes.len(),
+        };
+        (0..len).map(|leaf| self.get(leaf))
+    }
 }
 
 impl Leaves {
@@ -39,10 +75,10 @@ impl Leaves {
         let sound = match &self.values {
             Values::Dense(values) => Some(values.len()) == count.checked_mul(width),
             Values::Sparse { votes, starts, shares } => {
-                votes.len() == count
+                votes.iter().len() == count
                     && starts.is_sorted()
                     && starts.last().is_some_and(|&end| end as usize == shares.len())
-                    && votes.iter().all(|&vote| (vote as usize) < width + starts.len() - 1)
+                    && votes.iter().all(|vote| vote < width + starts.len() - 1)
                     && shares.iter().all(|share| (share.index as usize) < width)
             }
         };
@@ -52,6 +88,18 @@ impl Leaves {
 }
 
 impl Values {
+    /// The width of the range that covers 0, 1 and all the values.
+    pub(super) fn swing(&self) -> f64 {
+        let widen = |[low, high]: [f64; 2], value: f64| {
+            if (low..=high).contains(&value) { [low, high] } else { [low.min(value), high.max(value)] }
+        };
+        let [low, high] = match self {
+            Self::Dense(values) => values.iter().copied().fold([0.0, 1.0], widen),
+            Self::Sparse { shares, .. } => shares.iter().map(|share| share.value).fold([0.0, 1.0], widen),
+        };
+        high - low
+    }
+
     /// Calls `visit(index, value)` for the entries of a leaf's value; those left out are zero.
     #[inline(always)]
     pub fn for_each(&self, leaf: usize, width: usize, mut visit: impl FnMut(usize, f64)) {
@@ -60,8 +108,8 @@ impl Values {
                 .iter()
                 .enumerate()
                 .for_each(|(index, &value)| visit(index, value)),
-            Self::Sparse { votes, starts, shares } => match (votes[leaf] as usize).checked_sub(width) {
-                None => visit(votes[leaf] as usize, 1.0),
+            Self::Sparse { votes, starts, shares } => match votes.get(leaf).checked_sub(width) {
+                None => visit(votes.get(leaf), 1.0),
                 Some(mixed) => {
                     let shares = &shares[starts[mixed] as usize..starts[mixed + 1] as usize];
                     shares.iter().for_each(|share| visit(share.index as usize, share.value));
@@ -137,7 +185,7 @@ impl ValueList {
             shares.extend_from_slice(&self.shares[ends[0] as usize..ends[1] as usize]);
             starts.push(shares.len() as u32);
         }
-        let sparse = Values::Sparse { votes, starts, shares };
+        let sparse = Values::Sparse { votes: Votes::new(votes)?, starts, shares };
         if self.shares.len() * 4 <= cells {
             return Ok(sparse);
         }

@@ -18,7 +18,7 @@ pub use bytewise::{Counts, Thresholds};
 pub(crate) use draft::Draft;
 pub use draft::Form;
 pub use expand::NodeIds;
-pub use leaves::{Leaves, Values};
+pub use leaves::{Leaves, Values, Votes};
 pub use nodes::{Branch, Node, Nodes};
 pub(crate) use split::Splits;
 pub use split::{Link, Split};
@@ -88,6 +88,7 @@ pub struct Tree {
     width: usize,
     depth: usize,
     has_fine_splits: bool,
+    swing: f64,
     node_ids: OnceLock<NodeIds>,
 }
 
@@ -114,7 +115,8 @@ impl Tree {
         parts.leaves.check(count + 1, width)?;
         let depth = checked_depth(&parts.splits)?;
         let has_fine_splits = parts.splits.iter().any(|split| split.is_fine());
-        Ok(Self { parts, shape, width, depth, has_fine_splits, node_ids: OnceLock::new() })
+        let swing = if shape.classes.is_empty() { 0.0 } else { parts.leaves.values.swing() };
+        Ok(Self { parts, shape, width, depth, has_fine_splits, swing, node_ids: OnceLock::new() })
     }
 
     pub fn parts(&self) -> &TreeParts {
@@ -140,6 +142,12 @@ impl Tree {
 
     pub fn has_fine_splits(&self) -> bool {
         self.has_fine_splits
+    }
+
+    /// The most that this tree can add to one class's lead over another: 1, unless it was converted from a tree
+    /// with negative weights.
+    pub(crate) fn swing(&self) -> f64 {
+        self.swing
     }
 
     pub fn root(&self) -> Link {

@@ -2,10 +2,12 @@
 
 use fearless_simd::i32x4;
 
-use crate::simd::*;
+use crate::simd::transpose_quarters;
+use crate::simd::wide::*;
 
 /// A child: the index of a split or of a leaf.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::NoUninit)]
+#[repr(transparent)]
 pub struct Link(u32);
 
 impl Link {
@@ -113,6 +115,16 @@ impl Split {
     pub fn is_exceeded_by(&self, value: f32) -> bool {
         value > self.rounded
     }
+
+    /// The rule for a vector of values, at a split that is not fine. Unless `careful`, none is missing.
+    #[inline(always)]
+    pub(crate) fn sends_right<S: Simd>(&self, values: Floats<S>, careful: bool) -> Mask<S> {
+        if careful && self.missing_goes_right() {
+            !values.simd_le(self.rounded)
+        } else {
+            values.simd_gt(self.rounded)
+        }
+    }
 }
 
 /// A split in each lane.
@@ -127,11 +139,15 @@ impl<S: Simd> Splits<S> {
     /// Loads each split whole, and transposes.
     #[inline(always)]
     pub fn gather<'a>(simd: S, split: impl Fn(usize) -> &'a Split) -> Self {
-        let mut pairs = [Ints::splat(simd, 0); LANES / 2];
-        for (lane, pair) in pairs.iter_mut().enumerate() {
-            *pair = split(lane).words(simd).combine(split(lane + LANES / 2).words(simd));
+        let mut fours = [Ints::splat(simd, 0); 4];
+        for (lane, four) in fours.iter_mut().enumerate() {
+            let pair = inlined(
+                #[inline(always)]
+                |lane: usize| split(lane).words(simd).combine(split(lane + 4).words(simd)),
+            );
+            *four = pair(lane).combine(pair(lane + 8));
         }
-        let [left, right, rounded, packed] = transpose_halves(pairs);
+        let [left, right, rounded, packed] = transpose_quarters(fours);
         Self { left, right, rounded, packed }
     }
 

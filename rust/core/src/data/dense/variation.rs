@@ -2,9 +2,8 @@
 
 use fearless_simd::{u8x32, u8x64};
 
-use super::DenseRanks;
-use super::by_row::{BAND, ByRow};
 use super::route::read;
+use super::{DenseRanks, LINE};
 use crate::error::{Result, lengthen};
 use crate::simd::*;
 
@@ -12,11 +11,11 @@ pub(crate) struct Variation<'a>(Evidence<'a>);
 
 enum Evidence<'a> {
     /// Of rows that fit one band: the positions of the features that vary.
-    Positions(&'a ByRow, u64),
+    Positions(&'a DenseRanks, u64),
     /// Of longer rows: by position, the bits that are not the same in all of them.
-    Differences(&'a ByRow, &'a [u8]),
+    Differences(&'a DenseRanks, &'a [u8]),
     /// Or else each feature is read until it differs: along a route, or for the rows of a large node.
-    Steps(&'a ByRow, &'a [i32]),
+    Steps(&'a DenseRanks, &'a [i32]),
     Ids(&'a DenseRanks, &'a [i32]),
 }
 
@@ -24,25 +23,24 @@ impl<'a> Variation<'a> {
     /// Compares whole rows, if that finds the constant features sooner than so many draws would.
     ///
     /// # Safety
-    /// The steps are those of a route through `by_row`.
+    /// The steps are those of a route through `table`.
     #[inline(always)]
     pub(super) unsafe fn new<S: Simd>(
         simd: S,
-        table: &DenseRanks,
-        by_row: &'a ByRow,
+        table: &'a DenseRanks,
         steps: &'a [i32],
         draws: usize,
         buffer: &'a mut Vec<u8>,
     ) -> Result<Self> {
-        let bands = by_row.row_bytes.div_ceil(BAND);
-        if steps.len() * bands > draws * if table.often_constant { 64 } else { 2 } {
-            return Ok(Self(Evidence::Steps(by_row, steps)));
+        let bands = table.row_bytes.div_ceil(LINE);
+        if table.band < LINE || steps.len() * bands > draws * if table.often_constant { 64 } else { 2 } {
+            return Ok(Self(Evidence::Steps(table, steps)));
         }
         let row = |band: usize, step: i32| {
-            let start = by_row.offset(band * BAND) + step as u32 as usize;
-            debug_assert!(start + BAND <= by_row.bytes.len());
-            // SAFETY: the band starts within a row of this copy, and a band's length follows the last row.
-            unsafe { by_row.bytes.get_unchecked(start..start + BAND) }
+            let start = table.offset(band * LINE) + step as u32 as usize;
+            debug_assert!(start + LINE <= table.bytes.len());
+            // SAFETY: the band starts within a row of this table, and a line's length follows the last row.
+            unsafe { table.bytes.get_unchecked(start..start + LINE) }
         };
         let compare = inlined(
             #[inline(always)]
@@ -55,10 +53,10 @@ impl<'a> Variation<'a> {
                 )
             },
         );
-        let same = if by_row.row_bytes <= BAND / 2 {
+        let same = if table.row_bytes <= LINE / 2 {
             let half = inlined(
                 #[inline(always)]
-                |step: i32| u8x32::from_slice(simd, &row(0, step)[..BAND / 2]),
+                |step: i32| u8x32::from_slice(simd, &row(0, step)[..LINE / 2]),
             );
             let (first, mut bits) = (half(steps[0]), u8x32::splat(simd, 0));
             for &step in &steps[1..] {
@@ -68,15 +66,15 @@ impl<'a> Variation<'a> {
         } else if bands == 1 {
             compare(0).simd_eq(0).to_bitmask()
         } else {
-            lengthen(buffer, (bands + 1) * BAND)?;
+            lengthen(buffer, (bands + 1) * LINE)?;
             for (band, out) in buffer.as_chunks_mut().0[..bands].iter_mut().enumerate() {
                 compare(band).store_array(out);
             }
-            return Ok(Self(Evidence::Differences(by_row, buffer)));
+            return Ok(Self(Evidence::Differences(table, buffer)));
         };
         // Each rank's later bytes are folded into its first.
-        let pairs = !same | (!same >> 1 & by_row.continued);
-        Ok(Self(Evidence::Positions(by_row, pairs | (pairs >> 2 & by_row.continued & by_row.continued >> 1))))
+        let pairs = !same | (!same >> 1 & table.continued);
+        Ok(Self(Evidence::Positions(table, pairs | (pairs >> 2 & table.continued & table.continued >> 1))))
     }
 
     pub(super) fn of_large_node(table: &'a DenseRanks, ids: &'a [i32]) -> Self {
@@ -93,40 +91,24 @@ impl<'a> Variation<'a> {
     pub fn varies(&self, feature: u32) -> bool {
         let feature = feature as usize;
         match self.0 {
-            Evidence::Positions(by_row, positions) => {
-                positions.wrapping_shr(by_row.slots[feature].position) & 1 == 1
+            Evidence::Positions(table, positions) => {
+                positions.wrapping_shr(table.slots[feature].position) & 1 == 1
             }
-            Evidence::Differences(by_row, differences) => {
-                word(differences, by_row.slots[feature].position as usize) & by_row.slots[feature].mask != 0
+            Evidence::Differences(table, differences) => {
+                word(differences, table.slots[feature].position as usize) & table.slots[feature].mask != 0
             }
-            Evidence::Steps(by_row, steps) => {
-                let bytes = &by_row.bytes[by_row.slots[feature].offset..];
-                // SAFETY: the steps are those of a route through this copy.
-                any_differs(steps, by_row.slots[feature].mask, |step| unsafe { read::<1>(bytes, step) })
+            Evidence::Steps(table, steps) => {
+                let bytes = &table.bytes[table.slots[feature].offset..];
+                // SAFETY: the steps are those of a route through this table.
+                any_differs(steps, table.slots[feature].mask, |step| unsafe { read(bytes, step) })
             }
             Evidence::Ids(table, ids) => {
-                let (bytes, stride, mask) = match table.copy_for(ids.len()) {
-                    Some(by_row) => (
-                        &by_row.bytes[by_row.slots[feature].offset..],
-                        by_row.stride,
-                        by_row.slots[feature].mask,
-                    ),
-                    None => (
-                        &table.columns[feature].bytes[..],
-                        table.columns[feature].width,
-                        table.columns[feature].mask(),
-                    ),
-                };
-                any_differs(ids, mask, |id| word(bytes, id as u32 as usize * stride))
+                let slot = table.slots[feature];
+                any_differs(ids, slot.mask, |id| {
+                    word(&table.bytes[slot.offset..], id as u32 as usize * table.stride)
+                })
             }
         }
-    }
-}
-
-impl DenseRanks {
-    /// Where a feature starts within a row.
-    pub fn position(&self, feature: usize) -> u32 {
-        self.by_row.as_ref().map_or(0, |by_row| by_row.slots[feature].position)
     }
 }
 

@@ -1,84 +1,111 @@
-//! Reads up to four features of a row with one load and one shuffle, if they lie near each other.
+//! Reads four features of a row at once: with one load and one shuffle, if they lie near each other.
 
-use fearless_simd::{i32x4, u8x16, u8x64};
+use fearless_simd::{i32x4, u8x16, u8x32, u8x64};
 
-use super::by_row::{BAND, ByRow, Slot};
+use super::route::read;
+use super::{DenseRanks, LINE, Slot};
 use crate::simd::*;
 
-/// What any instruction set can shuffle at once. AVX-512 can shuffle a whole band.
-const NARROW: usize = 16;
+/// The width of a window whose features are too far apart for one load.
+pub(super) const APART: usize = usize::MAX;
+
+/// Calls `kernel::<S, WIDTH>(window, arguments…)` with the window's width. A load that is wider than it need be
+/// touches more cache lines.
+macro_rules! with_width {
+    ($route:ident.$kernel:ident($window:ident, $($argument:expr),*)) => {
+        match $window.len {
+            ..=16 => $route.$kernel::<S, 16>(&$window, $($argument),*),
+            17..=32 => $route.$kernel::<S, 32>(&$window, $($argument),*),
+            len if len <= Window::<S>::WIDEST => $route.$kernel::<S, 64>(&$window, $($argument),*),
+            _ => $route.$kernel::<S, APART>(&$window, $($argument),*),
+        }
+    };
+}
+pub(super) use with_width;
 
 #[derive(Clone, Copy)]
 pub(super) struct Window<'a, S: Simd> {
-    /// From the window of the first row on.
+    /// From the window of the first row on, and from each of the four features on.
     bytes: &'a [u8],
+    columns: [&'a [u8]; 4],
     /// For each of four lanes, where its bytes are in the window.
     shuffle: u8x16<S>,
     pub masks: i32x4<S>,
-    pub is_narrow: bool,
+    /// The bytes that it needs.
+    pub len: usize,
 }
 
 impl<'a, S: Simd> Window<'a, S> {
-    const WIDEST: usize = if S::u8s::LEN == BAND { BAND } else { NARROW };
-
-    /// Whether any features of this table fit one window.
-    #[inline(always)]
-    pub fn spans(by_row: &ByRow) -> bool {
-        by_row.row_bytes <= Self::WIDEST
-    }
+    /// Only AVX-512 can shuffle a whole line at once.
+    pub const WIDEST: usize = if S::u8s::LEN == LINE { LINE } else { LINE / 2 };
 
     /// A window that starts at an offset in the first row, and needs `len` bytes for these slots.
     #[inline(always)]
-    pub fn at(simd: S, by_row: &'a ByRow, start: usize, slots: [&Slot; 4], len: usize) -> Self {
+    fn at(simd: S, table: &'a DenseRanks, start: usize, slots: [&Slot; 4], len: usize) -> Self {
         let places =
-            (i32x4::from_fn(simd, |lane| slots[lane].offset as i32) - start as i32) & (BAND as i32 - 1);
+            (i32x4::from_fn(simd, |lane| slots[lane].offset as i32) - start as i32) & (LINE as i32 - 1);
+        let column = |lane: usize| if len > Self::WIDEST { &table.bytes[slots[lane].offset..] } else { &[] };
         Self {
-            bytes: &by_row.bytes[start..],
+            bytes: &table.bytes[start..],
+            columns: [column(0), column(1), column(2), column(3)],
             // The bytes after a narrow rank are masked, so they may come from anywhere.
             shuffle: (places * 0x0101_0101 + 0x0302_0100).bitcast(),
             masks: i32x4::from_fn(simd, |lane| slots[lane].mask),
-            is_narrow: Self::WIDEST == NARROW || len <= NARROW,
+            len,
         }
     }
 
-    /// The window of the first few of `len` features, and how many fit it. Unless it [spans](Self::spans) the
-    /// table, they should rise. Spare lanes read anything.
+    /// The window of any four features.
     #[inline(always)]
-    pub fn of_first(simd: S, by_row: &'a ByRow, len: usize, feature: impl Fn(usize) -> u32) -> (Self, usize) {
-        let slot = |lane: usize| &by_row.slots[feature(lane.min(len - 1)) as usize];
-        let slots = [slot(0), slot(1), slot(2), slot(3)];
-        if Self::spans(by_row) {
-            return (Self::at(simd, by_row, 0, slots, by_row.row_bytes), len.min(4));
-        }
-        let (mut fits, mut count, mut needed) = (true, 0, 0);
-        for (lane, slot) in slots.into_iter().enumerate() {
-            let end =
-                slot.offset.wrapping_sub(slots[0].offset).saturating_add(slot.mask.count_ones() as usize / 8);
-            fits &= (lane < len) & (end <= Self::WIDEST);
-            (count, needed) = (count + usize::from(fits), needed.max(end * usize::from(fits)));
-        }
-        (Self::at(simd, by_row, slots[0].offset, slots, needed), count)
+    pub fn of(simd: S, table: &'a DenseRanks, features: [u32; 4]) -> Self {
+        let slot = |lane: usize| &table.slots[features[lane] as usize];
+        Self::at(simd, table, 0, [slot(0), slot(1), slot(2), slot(3)], table.span)
     }
 
-    /// The ranks of a row, each with whatever follows it. `IS_NARROW` is `self.is_narrow`.
+    /// The same for rising features, which may lie near each other in a long row.
+    #[inline(always)]
+    pub fn of_rising(simd: S, table: &'a DenseRanks, features: [u32; 4]) -> Self {
+        if table.span <= Self::WIDEST {
+            return Self::of(simd, table, features);
+        }
+        let slot = |lane: usize| &table.slots[features[lane] as usize];
+        let slots = [slot(0), slot(1), slot(2), slot(3)];
+        // Rows that start on a cache line are read within it.
+        let is_aligned = table.stride.is_multiple_of(LINE) && Self::WIDEST == LINE;
+        let start = slots[0].offset & !(usize::from(is_aligned) * (LINE - 1));
+        let end =
+            |slot: &Slot| slot.offset.wrapping_sub(start).saturating_add(slot.mask.count_ones() as usize / 8);
+        Self::at(simd, table, start, slots, slots.into_iter().map(end).fold(0, usize::max))
+    }
+
+    /// The ranks of a row, each with whatever follows it.
     ///
     /// # Safety
-    /// `step` is from a route through the window's table.
+    /// `step` is from a route through the window's table, and `WIDTH` is as [`with_width`] chooses it.
     #[inline(always)]
-    pub unsafe fn read<const IS_NARROW: bool>(&self, step: i32) -> i32x4<S> {
+    pub unsafe fn read<const WIDTH: usize>(&self, step: i32) -> i32x4<S> {
         let (simd, start) = (self.masks.simd, step as u32 as usize);
-        debug_assert!(start + BAND <= self.bytes.len());
-        // SAFETY: the step is that of a row, the window starts within it, and a band's length follows the last.
-        let bytes = unsafe { self.bytes.get_unchecked(start..start + BAND) };
-        if IS_NARROW {
-            return u8x16::from_slice(simd, &bytes[..NARROW]).swizzle_dyn(self.shuffle).bitcast();
+        if WIDTH == APART {
+            // SAFETY: the step is that of a row, and so wide a window has its columns.
+            return i32x4::from_fn(simd, |lane| unsafe { read(self.columns[lane], step) });
         }
-        u8x64::from_slice(simd, bytes)
-            .swizzle_dyn(u8x64::block_splat(self.shuffle))
-            .split()
-            .0
-            .split()
-            .0
-            .bitcast()
+        debug_assert!(start + LINE <= self.bytes.len());
+        // SAFETY: the step is that of a row, the window starts within it, and a line's length follows the last.
+        let bytes = unsafe { self.bytes.get_unchecked(start..start + LINE) };
+        match WIDTH {
+            16 => u8x16::from_slice(simd, &bytes[..16]).swizzle_dyn(self.shuffle),
+            32 => {
+                u8x32::from_slice(simd, &bytes[..32]).swizzle_dyn(u8x32::block_splat(self.shuffle)).split().0
+            }
+            _ => {
+                u8x64::from_slice(simd, bytes)
+                    .swizzle_dyn(u8x64::block_splat(self.shuffle))
+                    .split()
+                    .0
+                    .split()
+                    .0
+            }
+        }
+        .bitcast()
     }
 }

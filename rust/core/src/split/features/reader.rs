@@ -217,7 +217,7 @@ fn read_part<S: Simd>(
     first: usize,
 ) {
     let (rows, len) = (context.rows, (context.rows.len - first).min(Reader::PART));
-    let route = dense.route(simd, (&rows.ids[first..], len), rows.len, &mut reader.steps);
+    let route = dense.route(simd, (&rows.ids[first..], len), &mut reader.steps);
     while let Some(rest) = axes.get(reader.parts.len()..).filter(|rest| !rest.is_empty()) {
         let ranks = &mut reader.part_ranks[reader.parts.len() * reader.stride..];
         let (count, ends) =

@@ -386,7 +386,10 @@ fn of_residuals<S: Simd>(
     // Residuals share the first word if that leaves their rounding well below the noise of the targets.
     let length_bits = (bit_length(rows.len) + 3).min(MAX_BITS);
     let free = (u64::BITS - sketch.used).saturating_sub(length_bits * u32::from(bounds));
-    let bits = if rows.outputs == 1 && free >= 3 * bit_length(rows.len) / 2 + 4 {
+    let bits = if rows.outputs == 1
+        && is_whole
+        && free >= bit_length(rows.len) + bit_length(sketch.weight as usize) / 2 + 4
+    {
         free.min(MAX_BITS)
     } else {
         MAX_BITS

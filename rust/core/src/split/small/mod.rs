@@ -45,7 +45,7 @@ pub(super) fn layout(context: &Context, summary: Summary, features: usize) -> Op
         && rows.outputs == 1
         && rows.counts.is_some()
         && features <= Key::MAX_PLACES
-        && matches!(&context.features.table.ranks, Ranks::Dense(dense) if dense.has_small_routes());
+        && matches!(context.features.table.ranks, Ranks::Dense(_));
     match summary {
         Summary::Classes(Gain::Squared, classes) if is_plain => Classes::layout(context, classes),
         Summary::Numbers(Gain::Squared, node) if is_plain => Numbers::layout(context, node),
@@ -139,7 +139,7 @@ fn grow<S: Simd, T: Targets, const RANDOM: bool>(
 ) -> Result<usize> {
     let (rows, limits, layout) = (context.rows, context.limits, targets.layout());
     let Ranks::Dense(dense) = &context.features.table.ranks else { return Ok(0) };
-    let Some(mut route) = dense.small_route(simd, rows.ids, rows.len) else { return Ok(0) };
+    let mut route = dense.small_route(simd, rows.ids, rows.len);
     let root = buffers.block.pack(simd, rows, targets);
     lengthen(&mut buffers.buds, SLOTS)?;
     buffers.forks.begin()?;
@@ -165,8 +165,12 @@ fn grow<S: Simd, T: Targets, const RANDOM: bool>(
             2 if !(RANDOM && context.features.table.has_missing) => {
                 split::<S, T, RANDOM, 2>(simd, buffers, context, targets, draw, node)
             }
-            ..=4 => split::<S, T, RANDOM, 4>(simd, buffers, context, targets, draw, node),
-            5..=8 => split::<S, T, RANDOM, 8>(simd, buffers, context, targets, draw, node),
+            ..=4 if const { unrolls::<S>() } => {
+                split::<S, T, RANDOM, 4>(simd, buffers, context, targets, draw, node)
+            }
+            5..=8 if const { unrolls::<S>() } => {
+                split::<S, T, RANDOM, 8>(simd, buffers, context, targets, draw, node)
+            }
             _ => split::<S, T, RANDOM, 0>(simd, buffers, context, targets, draw, node),
         }?;
         let Some(sides) = sides else { continue };
@@ -254,6 +258,8 @@ fn split<S: Simd, T: Targets, const RANDOM: bool, const ROWS: usize>(
         } else {
             random.threshold(axis)
         };
+    } else {
+        features.distinct(axis.feature).prefetch(neighbours);
     }
     forks.list[index] = Fork { sides, children: [0; 2], has_missing, axis, neighbours, impurity };
     Ok(Some(sides))

@@ -35,14 +35,17 @@ pub(super) fn tally<S: Simd, T: Targets, const ROWS: usize>(
     );
     let mut first = 0;
     // As many vectors of cuts as the registers hold share each pass over the rows.
-    while ROWS == 0 && S::i32s::LEN == LANES && first + 4 <= quad.vectors.len() {
+    while const { ROWS == 0 && S::i32s::LEN == LANES } && first + 4 <= quad.vectors.len() {
         first = pass::<S, T, 4>(simd, quad, first, members, (missing, absent), screen);
     }
-    while ROWS != 4 && first < quad.vectors.len() {
-        first = pass::<S, T, 2>(simd, quad, first, members, (missing, absent), screen);
-    }
-    if ROWS == 4 {
-        pass::<S, T, 1>(simd, quad, 0, members, (missing, absent), screen);
+    while first < members.covered::<ROWS>() / 4 {
+        first = if const {
+            ROWS != 4 && (S::i32s::LEN == LANES || (S::i32s::LEN == LANES / 2 && !T::NEEDS_PARTINGS))
+        } {
+            pass::<S, T, 2>(simd, quad, first, members, (missing, absent), screen)
+        } else {
+            pass::<S, T, 1>(simd, quad, first, members, (missing, absent), screen)
+        };
     }
 }
 
