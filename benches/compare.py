@@ -16,6 +16,7 @@ import importlib.metadata
 import importlib.util
 import json
 import multiprocessing
+import os
 import pickle
 import platform
 import re
@@ -152,6 +153,7 @@ def main() -> int:
     installed = [name for name in wanted if importlib.util.find_spec(LIBRARIES[name][0].partition(".")[0])]
     if absent := [LIBRARIES[name][1] for name in wanted if name not in installed]:
         print(f"Not installed, and left out: {', '.join(absent)}", file=sys.stderr)
+    os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
     PROCESSES.set_forkserver_preload(
         ["pandas", *(LIBRARIES[name][0] for name in installed if name in ("rforest", "sklearn", "intel"))]
     )

@@ -17,6 +17,7 @@ LIBRARIES = {
     "rforest": ("rforest", "rforest"),
     "sklearn": ("sklearn.ensemble", "scikit-learn"),
     "intel": ("sklearnex.ensemble", "scikit-learn-intelex"),
+    "amd": ("aoclda.decision_forest", "aoclda"),
     "ydf": ("ydf", "ydf"),
     "onnx": ("onnxruntime", "onnxruntime"),
     "shap": ("shap", "shap"),
@@ -40,6 +41,8 @@ def estimator(library: str, family: str, classify: bool, threads: int, **params:
     """`family` is "RandomForest", "ExtraTrees" or "DecisionTree"."""
     if library == "ydf":
         return Yggdrasil(classify, threads, params["n_estimators"])
+    if library == "amd":
+        return Amd(family, classify, **params)
     if library == "intel":
         logger = logging.getLogger("sklearnex")
         logger.handlers, logger.propagate = [_RefuseFallback()], False
@@ -60,6 +63,27 @@ def encoded(model: Any, frame: Any, encoder: Any = None) -> Any:
         (encoder, text_columns(frame)), remainder="passthrough", sparse_threshold=0
     )
     return make_pipeline(columns, model)
+
+
+class Amd:
+    """AMD's forest with histograms, set to grow trees as deep as it can. It takes its threads from OpenMP."""
+
+    def __init__(self, family: str, classify: bool, n_estimators: int, **params: Any) -> None:
+        if family != "RandomForest" or not classify or params:
+            raise Unsupported("cannot")
+        self.trees = n_estimators
+
+    def fit(self, X: Any, y: Any) -> Amd:
+        from aoclda.decision_forest import decision_forest
+
+        if not isinstance(X, np.ndarray):
+            raise Unsupported("no sparse input")
+        self.model = decision_forest(self.trees, seed=0, histogram=True)
+        self.model.fit(X, y.astype(np.int32))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(X)
 
 
 class Yggdrasil:

@@ -6,6 +6,7 @@ from statistics import geometric_mean
 from typing import Any
 
 Row = dict[str, Any]  # one case: its suite, name and size, and each library's figures or a note
+SCORE_MARGIN = 0.01  # a peer that scores further below rforest has done a smaller job
 
 
 def is_cost(figure: str) -> bool:
@@ -26,10 +27,11 @@ def figures_of(row: Row, figure: str) -> dict[str, float]:
 
 
 def lead(row: Row, figure: str, peer: str | None = None) -> float | None:
-    """How many times rforest's cost goes into that of a peer, by default the best one."""
-    costs = figures_of(row, figure)
-    ours = costs.pop("rforest", None)
-    theirs = costs.get(peer) if peer else min(costs.values(), default=None)
+    """How many times rforest's cost goes into that of a peer, by default the best of those that score as well."""
+    costs, scores = figures_of(row, figure), figures_of(row, "score")
+    ours, needed = costs.pop("rforest", None), scores.get("rforest", 0) - SCORE_MARGIN
+    rivals = (cost for library, cost in costs.items() if library == "sklearn" or scores.get(library, needed) >= needed)
+    theirs = costs.get(peer) if peer else min(rivals, default=None)
     return theirs / ours if ours and theirs else None
 
 

@@ -45,10 +45,12 @@ def targets(change: Callable[[Any, Any], Any]) -> Callable[[Data], Data]:
 
 def default(folder: Path | None) -> Iterator[Case]:
     """Default parameters on generated sets, packaged sets and every parquet file in the folder."""
-    case = partial(Case, libraries=(*FORESTS, "ydf"))
+    case = partial(Case, libraries=(*FORESTS, "amd", "ydf"))
     yield case("classification 1k x 20", partial(classification, 1000))
     yield case("classification 100k x 28", partial(classification, 100_000, 28))
     yield case("friedman1 100k x 10", partial(friedman, 100_000))
+    yield case("80% zeros", partial(tables.mostly_zeros, 20_000))
+    yield case("few values", partial(tables.few_values, 100_000))
     yield case("digits", tables.digits)
     yield case("Fashion-MNIST", tables.fashion_mnist)
     for path in sorted(folder.glob("*.parquet")) if folder else ():

@@ -63,6 +63,22 @@ def waves(rows: int, columns: int = 20) -> Table:
     return Table(X, (signal + rng.standard_normal(len(X), np.float32) / 2 > 0).astype(np.int64), True)
 
 
+def mostly_zeros(rows: int, columns: int = 60) -> Table:
+    """Dense, but four values in five are zero, as in word frequencies."""
+    rng, shape = np.random.default_rng(0), (with_test_rows(rows), columns)
+    X = (rng.lognormal(size=shape) * (rng.random(shape) < 0.2)).astype(np.float32)
+    signal = np.log1p(X[:, :20]) @ rng.normal(size=20)
+    return Table(X, (signal + rng.normal(size=len(X)) / 2 > np.median(signal)).astype(np.int64), True)
+
+
+def few_values(rows: int) -> Table:
+    """Columns of two to seven values, so that most rows have twins, often of the other class."""
+    rng, count = np.random.default_rng(0), with_test_rows(rows)
+    X = np.column_stack([rng.binomial(most, 0.3, count) for most in (1, 1, 1, 1, 2, 2, 3, 3, 4, 6)])
+    signal = X @ rng.normal(size=10) + X[:, 0] * X[:, 8]
+    return Table(X.astype(np.float32), (signal + rng.normal(size=count) > np.median(signal)).astype(np.int64), True)
+
+
 def moons(rows: int) -> Table:
     return Table(*datasets.make_moons(rows, noise=0.4, random_state=42), True)
 
