@@ -9,7 +9,7 @@
 #   oldest    the wheel on $OLDEST_PYTHON (python3.10) with the oldest dependencies that we declare
 #   newest    the wheel on $NEWEST_PYTHON (python3.13)
 #   no-avx    the wheel on an emulated CPU without AVX; needs qemu-user
-#   aarch64   type-checks the core for Arm; needs that target's standard library and C compiler
+#   aarch64   the core's tests on an emulated Arm; needs that target's standard library and C compiler
 #
 # Set CARGO_TARGET_DIR to let the builds from source share their work.
 set -euo pipefail
@@ -80,7 +80,9 @@ for check in "${@:?name the checks to run}"; do
         run_example qemu-x86_64 -cpu Nehalem
         ;;
     aarch64)
-        cargo check --manifest-path "$checkout/Cargo.toml" -p rforest-core --target aarch64-unknown-linux-gnu
+        CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+            CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
+            cargo test --manifest-path "$checkout/Cargo.toml" -p rforest-core --target aarch64-unknown-linux-gnu
         ;;
     *)
         echo "unknown check: $check" >&2
