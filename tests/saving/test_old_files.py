@@ -1,4 +1,4 @@
-"""Models that were saved or pickled in format 1 load for ever."""
+"""Models that were saved or pickled in any format load for ever."""
 
 import json
 import pickle
@@ -9,12 +9,15 @@ import pytest
 
 import rforest
 
-FOLDER = Path(__file__).parent / "format1"
-MAKER = runpy.run_path(str(FOLDER / "make.py"))
+HERE = Path(__file__).parent
+MAKERS = {folder: runpy.run_path(str(HERE / folder / "make.py")) for folder in ("format1", "format2")}
 
 
-@pytest.mark.parametrize("name", MAKER["models"]())
-def test_format_1(name):
-    expected = json.loads((FOLDER / f"{name}.json").read_text())
-    assert MAKER["answers"](rforest.load(FOLDER / f"{name}.rforest")) == expected
-    assert MAKER["answers"](pickle.loads((FOLDER / f"{name}.pickle").read_bytes())) == expected
+@pytest.mark.parametrize(
+    ("folder", "name"), [(folder, name) for folder, maker in MAKERS.items() for name in maker["models"]()]
+)
+def test_saved_models_answer_as_they_did(folder, name):
+    path, answers = HERE / folder / name, MAKERS[folder]["answers"]
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert answers(rforest.load(path.with_suffix(".rforest"))) == expected
+    assert answers(pickle.loads(path.with_suffix(".pickle").read_bytes())) == expected
