@@ -43,7 +43,9 @@ def _warm_up(data: Data, setting: Setting, weighted: bool = False, **params: Any
 
 
 def fit_and_predict(data: Data, setting: Setting, weighted: bool = False, **params: Any) -> Figures:
-    if setting.library == "amd" and isinstance(data.X, np.ndarray):  # it wants columns, and gets them for free
+    if setting.library == "amd" and isinstance(
+        data.X, np.ndarray
+    ):  # it wants columns, and gets them for free
         data = data._replace(X=np.asfortranarray(data.X), X_test=np.asfortranarray(data.X_test))
     _warm_up(data, setting, weighted, **params)
     model = _model(data, setting, **params)

@@ -30,7 +30,11 @@ def lead(row: Row, figure: str, peer: str | None = None) -> float | None:
     """How many times rforest's cost goes into that of a peer, by default the best of those that score as well."""
     costs, scores = figures_of(row, figure), figures_of(row, "score")
     ours, needed = costs.pop("rforest", None), scores.get("rforest", 0) - SCORE_MARGIN
-    rivals = (cost for library, cost in costs.items() if library == "sklearn" or scores.get(library, needed) >= needed)
+    rivals = (
+        cost
+        for library, cost in costs.items()
+        if library == "sklearn" or scores.get(library, needed) >= needed
+    )
     theirs = costs.get(peer) if peer else min(rivals, default=None)
     return theirs / ours if ours and theirs else None
 

@@ -76,7 +76,9 @@ def few_values(rows: int) -> Table:
     rng, count = np.random.default_rng(0), with_test_rows(rows)
     X = np.column_stack([rng.binomial(most, 0.3, count) for most in (1, 1, 1, 1, 2, 2, 3, 3, 4, 6)])
     signal = X @ rng.normal(size=10) + X[:, 0] * X[:, 8]
-    return Table(X.astype(np.float32), (signal + rng.normal(size=count) > np.median(signal)).astype(np.int64), True)
+    return Table(
+        X.astype(np.float32), (signal + rng.normal(size=count) > np.median(signal)).astype(np.int64), True
+    )
 
 
 def moons(rows: int) -> Table:

@@ -30,7 +30,11 @@ fn node(random: &mut NumpyRandom, classes: usize) -> (Table, Sample) {
         .collect();
     // A sample lies by class.
     drawn.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-    let values = Array2::from_shape_fn((rows, 1), |(row, _)| drawn[row].0);
+    // The table's other rows spread the node's ranks out, so that buckets are coarse.
+    let others = pick(random, &[0, 9 * rows, 9 * rows]);
+    let values = Array2::from_shape_fn((rows + others, 1), |(row, _)| {
+        drawn.get(row).map_or_else(|| random.unit(), |row| row.0)
+    });
     let levels = drawn.iter().flat_map(|row| &row.1);
     let numbers: Vec<_> = levels.clone().map(|level| offset + level).collect();
     let (labels, sizes): (Vec<_>, _) =
@@ -115,7 +119,7 @@ fn check<C: Criterion>(classes: &[usize]) {
     on_every_isa(|isa| {
         for &classes in classes.iter().cycle().take(90) {
             let (table, mut sample) = node(random, classes);
-            let (rows, mut criterion) = (sample.rows(isa, 0..table.rows()), C::default());
+            let (rows, mut criterion) = (sample.rows(isa, 0..sample.len), C::default());
             criterion.load(&rows).unwrap();
             let limits = Limits {
                 random_cuts: false,
