@@ -12,6 +12,7 @@ from report import lead
 PEERS = {
     "sklearn": ("scikit-learn", "#e69f00", "o"),
     "intel": ("Intel", "#0072b2", "s"),
+    "amd": ("AMD", "#cc79a7", "D"),
     "ydf": ("YDF", "#009e73", "^"),
 }
 
@@ -46,7 +47,7 @@ def main() -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_title(f"{call}: times faster")
     panels[0].set_yticks(range(len(rows)), [row["case"] for row in rows])
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     figure.supxlabel(
         "{CPU}, {threads} threads, {instruction set}".format(**results["machine"]), fontsize="small"
     )

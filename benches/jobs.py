@@ -13,7 +13,7 @@ import numpy as np
 from libraries import Unsupported, encoded, estimator
 from measure import Figures, Setting, best_time, serial_share, time_and_memory
 from sklearn.metrics import accuracy_score, r2_score
-from tables import Data
+from tables import Data, classification, split
 
 BATCH_SIZES = 1, 10, 100, 1000, 10_000
 GRID = {"max_leaf_nodes": list(range(2, 100)), "min_samples_split": [2, 3, 4]}
@@ -47,7 +47,10 @@ def fit_and_predict(data: Data, setting: Setting, weighted: bool = False, **para
         data.X, np.ndarray
     ):  # it wants columns, and gets them for free
         data = data._replace(X=np.asfortranarray(data.X), X_test=np.asfortranarray(data.X_test))
-    _warm_up(data, setting, weighted, **params)
+        # A column that is constant in so few rows can crash it.
+        _warm_up(split(classification(500)), setting, weighted, **params)
+    else:
+        _warm_up(data, setting, weighted, **params)
     model = _model(data, setting, **params)
     figures = time_and_memory("fit", lambda: _fit(model, data, weighted), setting.repeats)
     figures["predict"] = best_time(lambda: model.predict(data.X_test), setting.repeats)

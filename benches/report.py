@@ -27,7 +27,7 @@ def figures_of(row: Row, figure: str) -> dict[str, float]:
 
 
 def lead(row: Row, figure: str, peer: str | None = None) -> float | None:
-    """How many times rforest's cost goes into that of a peer, by default the best of those that score as well."""
+    """How many times rforest's cost goes into that of a peer: by default the best that scores as well."""
     costs, scores = figures_of(row, figure), figures_of(row, "score")
     ours, needed = costs.pop("rforest", None), scores.get("rforest", 0) - SCORE_MARGIN
     rivals = (

@@ -5,7 +5,7 @@ use rforest_core::predict::Voting;
 use rforest_core::{Compressed, Forest, Matrix, Runner, format};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let mut bytes = [b"RFTS\x01\0\0\0", body].concat();
+    let mut bytes = [b"RFTS\x02\0\0\0", body].concat();
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     let runner = Runner::new(1);
     let Ok(forest) = format::read(&bytes, &runner).and_then(Forest::new) else { return };

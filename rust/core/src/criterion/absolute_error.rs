@@ -30,7 +30,7 @@ impl Cell {
 #[derive(Default)]
 struct Medians {
     size: usize,
-    /// Target and row at each place, less one.
+    /// The target and the row of place `p` are at `p - 1`.
     sorted: Vec<(f64, u32)>,
     /// The place and the cell of each row.
     places: Vec<u32>,

@@ -23,8 +23,9 @@ use crate::{Error, Forest, Matrix, Tree, ensure};
 pub(super) const FEW_ROWS: usize = 20;
 /// A few rows take this many walks at a time.
 const INTERLEAVED: usize = 256;
-/// Turning rows into columns pays from this many rows on, if they have no more than this many features a tree.
+/// From this many rows on, a block can lie by column.
 const MANY_ROWS: usize = 64;
+/// Turning dense rows into columns pays up to this many features for each tree.
 const FEATURES_PER_TREE: usize = 4;
 
 /// Some rows of a matrix, rounded to `f32`. One thread reuses one block for one matrix and forest.

@@ -164,7 +164,7 @@ impl Route<'_> {
         let (bytes, ranks) = (&self.table.bytes[offset..], vectors_mut(ranks, self.len));
         let (mut low, mut high) = (Ints::splat(simd, i32::MAX), Ints::splat(simd, 0));
         for (steps, ranks) in self.steps.iter().zip(ranks) {
-            // SAFETY: `gather` passes a column of the table that the steps were laid for.
+            // SAFETY: `bytes` starts at a column of the table that the steps were laid for.
             let gathered = Ints::from_fn(simd, |lane| unsafe { read(bytes, steps[lane]) }) & mask;
             (low, high) = (low.min(gathered), high.max(gathered));
             gathered.store_array(ranks);

@@ -47,7 +47,7 @@ impl<'a> Variation<'a> {
             |band: usize| {
                 let first = u8x64::from_slice(simd, row(band, steps[0]));
                 steps[1..].iter().fold(
-                    first ^ first,
+                    u8x64::splat(simd, 0),
                     #[inline(always)]
                     |bits, &step| bits | (u8x64::from_slice(simd, row(band, step)) ^ first),
                 )

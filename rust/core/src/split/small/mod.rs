@@ -36,8 +36,8 @@ use crate::tree::{Draft, Link};
 /// A subtree has fewer rows than this. The last stands in for no row.
 const SLOTS: usize = SmallRoute::SLOTS;
 
-/// The layout of a node's words, if it is small, and has Gini impurity or squared error of one output with small
-/// whole weights.
+/// The layout of a node's words, if it is small, dense and draws not too many features, and has Gini impurity or
+/// squared error of one output with small whole weights.
 #[inline(always)]
 pub(super) fn layout(context: &Context, summary: Summary, features: usize) -> Option<Layout> {
     let rows = context.rows;

@@ -32,7 +32,7 @@ pub(super) struct Quad<'a, S: Simd> {
 pub(super) struct Quads {
     /// The node's.
     quads: Aligned<[i32; LANES]>,
-    /// If every feature is drawn, the subtree's are gathered once, in the table's order.
+    /// If every cut of every feature is tried, the subtree's are gathered once, in the table's order.
     has_all: bool,
     all: Aligned<[i32; LANES]>,
     features: usize,
