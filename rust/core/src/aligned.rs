@@ -21,6 +21,12 @@ impl<T: Pod> Aligned<T> {
     pub fn lengthen(&mut self, len: usize) -> Result<()> {
         lengthen(&mut self.0, len.div_ceil(size_of::<CacheLine>() / size_of::<T>()))
     }
+
+    /// Sets addresses aside for `len` items. They cost memory only once they are used.
+    pub fn reserve(&mut self, len: usize) -> Result<()> {
+        let lines = len.div_ceil(size_of::<CacheLine>() / size_of::<T>());
+        Ok(self.0.try_reserve(lines.saturating_sub(self.0.len()))?)
+    }
 }
 
 impl<T: Pod> Deref for Aligned<T> {

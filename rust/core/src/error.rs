@@ -78,7 +78,8 @@ pub(crate) fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> R
     #[cold]
     #[inline(never)]
     fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> bool {
-        buffer.try_reserve(len - buffer.len()).map(|()| buffer.resize(len, T::default())).is_ok()
+        // The next tree's sample may be a little larger.
+        buffer.try_reserve(len + len / 16 - buffer.len()).map(|()| buffer.resize(len, T::default())).is_ok()
     }
     if buffer.len() >= len || grow(buffer, len) { Ok(()) } else { Err(Error::OutOfMemory) }
 }

@@ -22,6 +22,9 @@ use crate::split::{Context, Features, Found, Limits, Search};
 use crate::tree::{Draft, Node, Nodes, Numbering};
 use crate::{Result, Shape, Share};
 
+/// With more rows, buffers are reserved at once. Growing in steps would leave large holes in the heap.
+const MANY_ROWS: usize = 150_000;
+
 /// The buffers of growth, which one thread keeps from tree to tree.
 #[derive(Default)]
 pub(crate) struct Grower {
@@ -185,6 +188,10 @@ impl<'a, C: Criterion> Growth<'a, C> {
         if bud.depth == 0 {
             self.total_weight = node.weight;
             self.record.begin(self.recipe.shape, node.weight)?;
+            if rows.len > MANY_ROWS {
+                self.spare.reserve(2 * simd::wide::room(rows.len))?;
+                self.record.draft().map(|draft| draft.expect(rows.len)).transpose()?;
+            }
         }
         let limits = Limits {
             random_cuts: settings.random_cuts,

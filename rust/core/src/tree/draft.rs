@@ -55,6 +55,16 @@ impl Draft {
         Ok(())
     }
 
+    /// Sets addresses aside for a first tree of up to that many leaves.
+    pub fn expect(&mut self, leaves: usize) -> Result<()> {
+        if self.gains.capacity() == 0 {
+            self.splits.try_reserve(leaves)?;
+            self.gains.try_reserve(leaves)?;
+            self.values.expect(leaves)?;
+        }
+        Ok(())
+    }
+
     /// A node's impurity times its weight, in a unit that cannot overflow.
     #[inline(always)]
     pub fn risk(&self, weight: f64, impurity: f64) -> f64 {

@@ -139,6 +139,10 @@ impl ValueList {
         self.shares.clear();
     }
 
+    pub fn expect(&mut self, leaves: usize) -> Result<()> {
+        Ok(if self.classifies { self.votes.try_reserve(leaves) } else { self.numbers.try_reserve(leaves) }?)
+    }
+
     #[inline(always)]
     pub fn push(&mut self, value: &[Share]) -> Result<()> {
         match *value {
