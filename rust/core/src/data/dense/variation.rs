@@ -45,12 +45,11 @@ impl<'a> Variation<'a> {
         let compare = inlined(
             #[inline(always)]
             |band: usize| {
-                let first = u8x64::from_slice(simd, row(band, steps[0]));
-                steps[1..].iter().fold(
-                    u8x64::splat(simd, 0),
-                    #[inline(always)]
-                    |bits, &step| bits | (u8x64::from_slice(simd, row(band, step)) ^ first),
-                )
+                let (first, mut bits) = (u8x64::from_slice(simd, row(band, steps[0])), u8x64::splat(simd, 0));
+                for &step in &steps[1..] {
+                    bits |= u8x64::from_slice(simd, row(band, step)) ^ first;
+                }
+                bits
             },
         );
         let same = if table.row_bytes <= LINE / 2 {
