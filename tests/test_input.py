@@ -15,8 +15,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from rforest._input import Schema, fit_input
-from rforest._rows import take_rows
+from rforest._data.rows import take_rows
+from rforest._data.table import Schema, fit_input
 
 NAN = np.nan
 LIBRARIES = {
@@ -333,7 +333,7 @@ def test_values_are_shown_in_the_users_terms():
 
 def test_arrays_do_not_import_the_frame_libraries():
     code = (
-        "import sys; from rforest._input import fit_input; fit_input([[1, None]])[1].encode([[1, 2]]);"
+        "import sys; from rforest._data.table import fit_input; fit_input([[1, None]])[1].encode([[1, 2]]);"
         "print({'narwhals', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import rforest
 from rforest import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
-from rforest._input import fit_input
+from rforest._data.table import fit_input
 from rforest.exceptions import AmbiguousDataWarning
 from rforest.inspection import oob_permutation_importance
 from rforest.model_selection import KFold, cross_val_score, cross_validate

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.utils.estimator_checks import check_estimator
 
 import rforest
-from rforest import RandomForestQuantileRegressor, RandomForestRegressor
+from rforest import RandomForestQuantileRegressor, RandomForestRegressor, _core
 
 QUANTILES = [0.5, 0.0, 0.05, 0.95, 1.0, 0.3141, 0.5]
 
@@ -121,11 +121,12 @@ def test_damaged_leaf_targets_are_an_error_or_a_training_target():
     X, y = make_data(200)
     model = RandomForestQuantileRegressor(4, min_samples_leaf=5, random_state=0).fit(X, y, np.arange(200.0))
     sound, rng, refused = model._fitted, np.random.default_rng(0), 0
-    for name in ["starts", "ranks", "cumulative"] * 40:
-        array = getattr(sound.leaf_targets, name).copy()
-        array.flat[rng.integers(array.size)] = rng.choice([0, 150, 2**32 - 1])
-        damaged = sound.leaf_targets._replace(**{name: array[:-1] if rng.random() < 0.1 else array})
-        model._fitted = dataclasses.replace(sound, leaf_targets=damaged)
+    for which in [1, 2, 3] * 40:
+        arrays = list(sound.leaf_rows.arrays())
+        arrays[which].flat[rng.integers(arrays[which].size)] = rng.choice([0, 150, 2**32 - 1])
+        if rng.random() < 0.1:
+            arrays[which] = arrays[which][:-1]
+        model._adopt(dataclasses.replace(sound, leaf_rows=_core.LeafRows.from_arrays(sound.forest, *arrays)))
         try:
             assert np.isin(model.predict(X, QUANTILES), y).all()
         except ValueError as error:

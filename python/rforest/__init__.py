@@ -4,8 +4,8 @@ from importlib import import_module
 
 from rforest import base, ensemble, exceptions, inspection, metrics, model_selection, tree
 from rforest._core import __version__
-from rforest._saving.files import load
-from rforest._sklearn.ingest import from_sklearn
+from rforest._estimator.model import _blank as _blank
+from rforest._estimator.opening import from_sklearn, load
 from rforest.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,

@@ -1,14 +1,19 @@
 """The Rust core. Calls release the GIL, stop on Ctrl-C, and raise ValueError or MemoryError."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, final
 
 from numpy.typing import NDArray
 
-from rforest._spec import Bagging, Floats, Indices, LeafTargets, Matrix, Seeds, Task
+from rforest._spec import Bagging, Floats, Indices, Matrix, Seeds, Task
 
 __all__ = [
+    "MAX_COLUMNS",
+    "MAX_LEVELS",
+    "MAX_ROWS",
+    "MAX_TARGET",
     "Forest",
+    "LeafRows",
     "Shuffler",
     "Table",
     "__version__",
@@ -18,14 +23,18 @@ __all__ = [
     "force",
     "grow",
     "instruction_sets",
-    "leaf_targets",
+    "list_splits",
+    "out_of_bag_rows",
     "permutation_importance",
-    "predict_quantiles",
     "shap_values",
     "usable_cores",
 ]
 
 __version__: str
+MAX_ROWS: int
+MAX_COLUMNS: int
+MAX_LEVELS: int
+MAX_TARGET: float
 
 def usable_cores() -> int:
     """Cores within the CPU affinity and the cgroup quota, which is rounded up."""
@@ -35,6 +44,14 @@ def draw_seeds(seed: int, count: int) -> Seeds:
 
 def bag_rows(bagging: Bagging, threads: int) -> list[Indices]:
     """The rows drawn for each tree, in the order drawn."""
+
+def out_of_bag_rows(bagging: Bagging, threads: int) -> list[Indices]:
+    """The rows that are out of bag for each tree, rising."""
+
+def list_splits(
+    splits: Iterable[tuple[Indices, Indices | None]], n_rows: int
+) -> tuple[list[Indices], list[Indices] | None]:
+    """A sampler's splits as the `train` and `test` of a bagging. No row that a tree trains on tests it."""
 
 def grow(
     tasks: Sequence[Task], threads: int, progress: Callable[[int], object] | None = None
@@ -61,16 +78,6 @@ def permutation_importance(
     threads: int,
 ) -> Floats:
     """Trees x features: the fall in accuracy or R², for the trees with two or more out-of-bag rows."""
-
-def leaf_targets(
-    forest: Forest, X: Matrix, targets: Floats, weights: Floats | None, threads: int
-) -> tuple[Floats, NDArray[Any], NDArray[Any], Floats]:
-    """The fields of `LeafTargets` for the training data."""
-
-def predict_quantiles(
-    forest: Forest, X: Matrix, threads: int, leaf_targets: LeafTargets, quantiles: Sequence[float]
-) -> Floats:
-    """Rows x outputs x quantiles, which must be rising."""
 
 def instruction_sets() -> list[str]:
     """The vector instruction sets that this CPU can run, best first."""
@@ -145,6 +152,12 @@ class Forest:
     def apply(self, X: Matrix, threads: int) -> Indices:
         """Rows x trees: node ids of the leaves."""
 
+    def leaf_columns(self, X: Matrix, threads: int) -> Indices:
+        """Rows x trees: the places of the leaves in `leaf_ids`."""
+
+    def leaf_ids(self) -> Indices:
+        """The node ids of each tree's leaves in turn, rising."""
+
     def decision_path(self, X: Matrix, threads: int) -> tuple[Indices, Indices, Indices]:
         """CSR `indptr` and `indices` over all trees' nodes, and where each tree's nodes start and end."""
 
@@ -169,3 +182,22 @@ class Forest:
 
     def pruning_path(self, tree: int) -> tuple[Floats, Floats]:
         """Effective alphas of minimal cost-complexity pruning, and the total leaf impurity after each."""
+
+@final
+class LeafRows:
+    """The training rows in each leaf of a forest, by their targets. Rows of weight zero are left out."""
+
+    def __new__(
+        cls, forest: Forest, X: Matrix, targets: Floats, weights: Floats | None, threads: int
+    ) -> LeafRows: ...
+    def quantiles(self, X: Matrix, threads: int, quantiles: Sequence[float]) -> Floats:
+        """Rows x outputs x quantiles, which must be rising."""
+
+    def arrays(self) -> tuple[Floats, NDArray[Any], NDArray[Any], Floats]:
+        """Copies, as `from_arrays` takes them."""
+
+    @staticmethod
+    def from_arrays(
+        forest: Forest, targets: Floats, starts: NDArray[Any], ranks: NDArray[Any], cumulative: Floats
+    ) -> LeafRows:
+        """`docs/format.md` describes the arrays."""

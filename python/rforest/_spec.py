@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from rforest._core import Table
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -67,7 +64,7 @@ class Bagging(NamedTuple):
 class Task(NamedTuple):
     """One forest to grow. A decision tree is a forest of one."""
 
-    table: Table
+    table: object  # a `_core.Table`
     # Rows x outputs: int32 class numbers when `n_classes` is set, else float64.
     targets: NDArray[Any]
     n_classes: Sequence[int] | None
@@ -76,12 +73,3 @@ class Task(NamedTuple):
     rows: Indices | None = None  # the table's row for each row of `targets`; by default the same
     # Values of `max_leaf_nodes`, none above the settings' own: one growth gives a forest for each.
     leaf_budgets: Sequence[int] | None = None
-
-
-class LeafTargets(NamedTuple):
-    """The training targets in each leaf of a quantile forest. Rows of weight zero are left out."""
-
-    targets: Floats  # outputs x rows, sorted
-    starts: NDArray[np.uint32]  # for each tree in turn, where each leaf starts in `ranks`, and the last ends
-    ranks: NDArray[np.uint32]  # trees x outputs x rows: places in `targets`, by leaf, and rising in a leaf
-    cumulative: Floats  # `ranks` flattened: the share of the leaf's weight so far; empty without weights

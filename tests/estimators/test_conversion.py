@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.tree import export_text
 
 import rforest
-from rforest._sklearn.probes import probe_rows
+from rforest._convert.probes import probe_rows
 from rforest.base import parameter_defaults
 
 QUERY = make_table(seed=7, missing=0.2)[0]

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from oracle import STRUCTURE, make_classes, make_table, small, trees_of
 
 from rforest import _core
-from rforest._threads import thread_count
+from rforest._model.threads import thread_count
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
@@ -94,7 +94,7 @@ def test_cpu_affinity_limits_the_threads(run_script):
     code = """
         import os
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        from rforest._threads import thread_count
+        from rforest._model.threads import thread_count
         print(thread_count(None))
     """
     assert run_script(code) == "1"

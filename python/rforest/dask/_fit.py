@@ -8,11 +8,10 @@ from typing import Any, TypeVar
 import dask
 from distributed import Client, get_client
 
-from rforest import ensemble
-from rforest._model import TreeModel
-from rforest._params import is_whole
-from rforest._random import draw_seeds
-from rforest._records import Fitted
+from rforest._estimator import TreeModel, is_ordinary
+from rforest._model.fitted import Fitted
+from rforest._model.params import is_whole
+from rforest._model.seeds import draw_seeds
 from rforest.base import clone
 from rforest.dask._growth import Ground, Site, grow_on_sites
 from rforest.dask._partitions import cut_like_x, list_parts, pair_up
@@ -58,8 +57,7 @@ def fit(
     client = client or get_client()
     if dask.is_dask_collection(X):
         _refuse_what_needs_all_rows(model, groups)
-        model._fitted = _fit_partitions(client, model, X, y, sample_weight, sample_rows)
-        return model
+        return model._adopt(_fit_partitions(client, model, X, y, sample_weight, sample_rows))
     if sample_rows is not None:
         raise ValueError(
             "sample_rows is for a Dask collection. With X in memory, set the forest's max_samples."
@@ -70,7 +68,7 @@ def fit(
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
         ground = client.submit(_as_is, Ground(data.matrix, data.schema.categorical, plan), pure=False)
     forest = grow_on_sites(client, [Site(ground, None)], len(plan.bagging.seeds), model)
-    return model._adopt(data, plan, forest)
+    return model._adopt(model._record(data, plan, forest))
 
 
 def _as_is(ground: Ground) -> Ground:
@@ -78,15 +76,10 @@ def _as_is(ground: Ground) -> Ground:
 
 
 def _refuse_what_needs_all_rows(model: TreeModel, groups: Any) -> None:
-    forests = (
-        ensemble.RandomForestClassifier,
-        ensemble.RandomForestRegressor,
-        ensemble.ExtraTreesClassifier,
-        ensemble.ExtraTreesRegressor,
-    )
-    if type(model) not in forests:
-        names = ", ".join(forest.__name__ for forest in forests)
-        raise ValueError(f"{type(model).__name__} needs X in memory. A Dask collection suits {names}.")
+    if not (is_ordinary(model) and hasattr(model, "n_estimators")):
+        raise ValueError(
+            f"{type(model).__name__} needs X in memory. Dask collections suit random forests and extra trees."
+        )
     needs = {
         "oob_score": getattr(model, "oob_score", False),
         "sampler": getattr(model, "sampler", None) is not None,
@@ -114,4 +107,6 @@ def _fit_partitions(
     max_features = client.submit(attrgetter("plan.settings.max_features"), sites[0].ground)
     warn_of_unsampled(client, sites, agreed)
     forest = grow_on_sites(client, sites, len(seeds), model)
-    return Fitted(forest, agreed.schema, agreed.classes, agreed.n_outputs, max_features.result())
+    return Fitted(
+        forest=forest, schema=agreed.schema, classes=agreed.classes, max_features=max_features.result()
+    )

@@ -13,9 +13,9 @@ from distributed import Client, Future, as_completed, get_worker
 from tqdm.auto import tqdm
 
 from rforest import _core
-from rforest._records import Plan
+from rforest._model.bagging import select_trees
+from rforest._model.training import Plan
 from rforest._spec import Matrix
-from rforest.ensemble._bagging import select_trees
 
 # Several tasks for each thread let Dask even out slow workers, and limit what a lost one costs.
 _TASKS_PER_THREAD = 8

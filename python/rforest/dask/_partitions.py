@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from rforest._rows import count_rows, take_rows
+from rforest._data.rows import count_rows, take_rows
 
 # X, y and the weights, as delayed values.
 Partition: TypeAlias = tuple[Any, Any, Any]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rforest._model import TreeModel
+from rforest._estimator import TreeModel, predictor_of
 from rforest.base import clone
 from rforest.dask._partitions import whole_rows
 
@@ -38,12 +38,12 @@ def _map_rows(model: Any, method: str, X: Any, options: dict[str, Any]) -> Any:
         raise TypeError(f"X must be a Dask DataFrame or array; for a {type(X).__name__}, use model.{method}.")
     X = whole_rows(X)
     # A copy, so that fitting the model again does not change what has been promised.
-    frozen = clone(model)
-    frozen._fitted = model._fitted
+    fitted = predictor_of(model).fitted
+    frozen = clone(model)._adopt(fitted)
     shared = dask.delayed(frozen, traverse=False)
     # A row of missing values suits any model, and shows the shape and type of the answer.
     example = getattr(frozen, method)(np.full((1, model.n_features_in_), np.nan), **options)
-    classes = model._fitted.classes if method == "predict_proba" else None
+    classes = fitted.classes if method == "predict_proba" else None
     results = []
     for output, row in enumerate(example if isinstance(example, list) else [example]):
         question = _Question(method, options, output, row[:0], classes and classes[output])

@@ -14,13 +14,13 @@ import numpy as np
 from distributed import Client
 from numpy.typing import NDArray
 
-from rforest._input.schema import unwatched
-from rforest._model import TreeModel
-from rforest._records import Training
-from rforest._rows import count_rows, take_rows
+from rforest._data.rows import count_rows, take_rows
+from rforest._data.table.schema import unwatched
+from rforest._data.targets import Targets
+from rforest._data.weights import check_sample_weight
+from rforest._estimator import TreeModel
+from rforest._model.training import Training
 from rforest._spec import Indices, Seeds
-from rforest._targets import Targets
-from rforest._weights import check_sample_weight
 from rforest.dask._growth import Ground, Site
 from rforest.dask._partitions import Partition
 from rforest.dask._survey import Survey

@@ -16,18 +16,18 @@ import numpy as np
 from distributed import Client
 from numpy.typing import NDArray
 
-from rforest._input import Schema
-from rforest._input.cells import Cells, Coded, Typed, absent, as_coded, code_objects
-from rforest._input.census import Counts, add_up
-from rforest._input.learn import find_gaps, learn_columns, marked_features
-from rforest._input.measures import learn_typed
-from rforest._input.names import plain_name, refuse_duplicates
-from rforest._input.schema import naming, open_source
-from rforest._input.values import Misread
-from rforest._model import TreeModel
-from rforest._rows import count_rows
-from rforest._targets import Classes, encode_labels
-from rforest._warnings import warn_ambiguous
+from rforest._data.ambiguity import warn_ambiguous
+from rforest._data.rows import count_rows
+from rforest._data.table import Schema
+from rforest._data.table.cells import Cells, Coded, Typed, absent, as_coded, code_objects
+from rforest._data.table.census import Counts, add_up
+from rforest._data.table.learn import find_gaps, learn_columns, marked_features
+from rforest._data.table.measures import learn_typed
+from rforest._data.table.names import plain_name, refuse_duplicates
+from rforest._data.table.schema import naming, open_source
+from rforest._data.table.values import Misread
+from rforest._data.targets import Classes, encode_labels
+from rforest._estimator import TreeModel
 from rforest.dask._partitions import Partition
 
 
@@ -35,7 +35,6 @@ class Survey(NamedTuple):
     sizes: list[int]  # the rows of each partition
     schema: Schema
     classes: Classes | None
-    n_outputs: int
 
 
 class _Tally(NamedTuple):
@@ -51,7 +50,6 @@ class _Summary(NamedTuple):
     tallies: list[_Tally]
     whole_weights: bool = True
     classes: Classes | None = None
-    n_outputs: int = 0
 
 
 def survey(client: Client, model: TreeModel, X: Any, partitions: Sequence[Partition]) -> Survey | None:
@@ -74,7 +72,7 @@ def survey(client: Client, model: TreeModel, X: Any, partitions: Sequence[Partit
         by_output = map(np.concatenate, zip(*(summary.classes or () for summary in filled), strict=True))
         classes = tuple((encode_labels(labels, len(labels)).classes or ())[0] for labels in by_output)
     sizes = [summary.n_rows for summary in summaries]
-    return Survey(sizes, _agree(filled, names, marked), classes, filled[0].n_outputs)
+    return Survey(sizes, _agree(filled, names, marked), classes)
 
 
 def _summarise(
@@ -96,7 +94,7 @@ def _summarise(
             else:
                 tallies.append(_tally(as_coded(cells), counts))
     whole_weights = counts is None or counts.repeats is counts.weights
-    return _Summary(n_rows, tallies, whole_weights, targets.classes, targets.values.shape[1])
+    return _Summary(n_rows, tallies, whole_weights, targets.classes)
 
 
 def _tally(cells: Coded, counts: Counts | None) -> _Tally:

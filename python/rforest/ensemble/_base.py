@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,19 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest import _core, _params
-from rforest._model import Classifier, Regressor, TreeModel, node_indicator, stack_outputs
-from rforest._records import Fitted, OutOfBag, Plan, Training
+from rforest import _core
+from rforest._data.ambiguity import warn_caller, warning_once
+from rforest._data.targets import Targets, stack_outputs
+from rforest._estimator import Classifier, Regressor, TreeModel
+from rforest._model import params
+from rforest._model.bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
+from rforest._model.fitted import Fitted, OutOfBag
+from rforest._model.out_of_bag import OutOfBagScorer
+from rforest._model.structure import node_indicator
+from rforest._model.threads import thread_count
+from rforest._model.training import Plan, Training
 from rforest._spec import Bagging, Floats, Indices
-from rforest._targets import Targets
-from rforest._threads import thread_count
-from rforest._warnings import warning_once
 from rforest.base import parameter_defaults
-from rforest.ensemble._bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
-from rforest.ensemble._out_of_bag import score_forest
-from rforest.ensemble._shares import Shares
 from rforest.exceptions import DataConversionWarning
-from rforest.tree._base import BaseDecisionTree
+from rforest.tree import BaseDecisionTree
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -32,6 +33,7 @@ class BaseForest(TreeModel):
     """Many trees, each grown on its own draw of rows and features."""
 
     _tree_class: ClassVar[type[BaseDecisionTree]]
+    _keeps_leaf_rows: ClassVar[bool] = False
 
     n_estimators: int
     bootstrap: bool
@@ -59,24 +61,27 @@ class BaseForest(TreeModel):
             data = self._prepare(X, y, sample_weight, groups)
             if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
                 message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
-                warnings.warn(DataConversionWarning(message), stacklevel=2)
+                warn_caller(DataConversionWarning(message))
             if self.warm_start and self.__sklearn_is_fitted__():
-                return self._add_trees(_conform(data, self._fitted))
+                return self._adopt(self._add_trees(_conform(data, self._fitted)))
             plan = self._plan(data)
-        return self._adopt(data, plan, self._grow_in_view(data, plan))
+        return self._adopt(self._record(data, plan, self._grow(data, plan)))
 
     def _bagging(self, data: Training) -> Bagging:
         return plan_bagging(self, data)
 
-    def _grow_in_view(self, data: Training, plan: Plan) -> _core.Forest:
+    def _grow(self, data: Training, plan: Plan) -> _core.Forest:
         if not self.verbose:
-            return self._grow(data, plan)
+            return plan.grow(data, thread_count(self.n_jobs))
         from tqdm.auto import tqdm
 
         with tqdm(total=len(plan.bagging.seeds), desc=type(self).__name__, unit="tree") as bar:
-            return self._grow(data, plan, bar.update)
+            return plan.grow(data, thread_count(self.n_jobs), bar.update)
 
-    def _add_trees(self, data: Training) -> Self:
+    def _add_trees(self, data: Training) -> Fitted:
+        same_data = self._fitted.fingerprint == data.fingerprint(thread_count(self.n_jobs))
+        if self._keeps_leaf_rows and not same_data:
+            raise ValueError(f"{type(self).__name__} can only warm-start on the X and y of its earlier fit.")
         earlier, plan = self._fitted, self._plan(data)
         kept, wanted = len(earlier.forest), len(plan.bagging.seeds)
         if wanted < kept:
@@ -84,7 +89,6 @@ class BaseForest(TreeModel):
                 f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
             )
         added = select_trees(plan.bagging, kept)
-        same_data = earlier.fingerprint == self._fingerprint(data)
         bagging = join_baggings(earlier.bagging, added) if same_data else None
         if bagging is None and self.oob_score:
             raise ValueError(
@@ -93,31 +97,37 @@ class BaseForest(TreeModel):
             )
         forest = earlier.forest
         if wanted == kept:
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3
-            )
+            warn_caller("Warm-start fitting without increasing n_estimators does not fit new trees.")
         else:
-            forest = _core.Forest.join([forest, self._grow_in_view(data, plan._replace(bagging=added))])
+            forest = _core.Forest.join([forest, self._grow(data, plan._replace(bagging=added))])
         if bagging is not None:
-            return self._adopt(data, plan._replace(bagging=bagging), forest)
-        self._fitted = replace(earlier, schema=data.schema).with_trees(forest)
-        return self
+            return self._record(data, plan._replace(bagging=bagging), forest)
+        return replace(
+            earlier.with_trees(forest), schema=data.schema, leaf_rows=self._leaf_rows(data, forest)
+        )
 
     def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
-        bagging, (values, classes) = plan.bagging, plan.targets
-        out_of_bag = None
+        bagging, threads, out_of_bag = plan.bagging, thread_count(self.n_jobs), None
         if self.oob_score:
-            threads, hard = thread_count(self.n_jobs), self.voting == "hard"
-            predicted = forest.predict_stages(data.by_row(), [len(forest)], threads, hard, bagging)[0]
+            values = forest.predict_stages(data.by_row(), [len(forest)], threads, self._votes_hard, bagging)[
+                0
+            ]
             metric = self.oob_score if callable(self.oob_score) else None
-            out_of_bag = OutOfBag(predicted, score_forest(predicted, Shares(plan.targets, bagging), metric))
-        if not draws_by_weight(bagging):
-            bagging = bagging._replace(weights=None)
-        learned = forest, data.schema, classes, values.shape[1], plan.settings.max_features
-        return Fitted(*learned, bagging, out_of_bag, self._fingerprint(data))
+            out_of_bag = OutOfBagScorer(plan.targets, bagging).of_forest(values, metric)
+        return replace(
+            super()._record(data, plan, forest),
+            bagging=bagging if draws_by_weight(bagging) else bagging._replace(weights=None),
+            out_of_bag=out_of_bag,
+            fingerprint=data.fingerprint(threads),
+            leaf_rows=self._leaf_rows(data, forest),
+        )
 
-    def _fingerprint(self, data: Training) -> tuple[int, int]:
-        return _core.fingerprint(data.matrix, data.targets.values, thread_count(self.n_jobs), by_column=True)
+    def _leaf_rows(self, data: Training, forest: _core.Forest) -> _core.LeafRows | None:
+        if not self._keeps_leaf_rows:
+            return None
+        return _core.LeafRows(
+            forest, data.by_row(), data.targets.values, data.weights, thread_count(self.n_jobs)
+        )
 
     def apply(self, X: Any) -> Indices:
         """Rows x trees: the id of the leaf that each row reaches in each tree."""
@@ -150,21 +160,20 @@ class BaseForest(TreeModel):
         if not trees:
             raise ValueError("estimators_ needs at least one tree.")
         for position, tree in enumerate(trees):
-            if not (isinstance(tree, BaseDecisionTree) and _interchangeable(tree._fitted, fitted)):
+            if not (isinstance(tree, BaseDecisionTree) and fitted.is_like(tree._fitted)):
                 raise ValueError(
                     f"Item {position} is not an rforest tree with this forest's columns and classes."
                 )
-        forest = _core.Forest.join([tree._fitted.forest for tree in trees])
-        self._fitted = fitted.with_trees(forest)
+        self._adopt(fitted.with_trees(_core.Forest.join([tree._fitted.forest for tree in trees])))
 
     def _split_into_trees(self, fitted: Fitted) -> tuple[BaseDecisionTree, ...]:
         # Class weights have gone into the draw of each tree's rows.
         shared = parameter_defaults(self._tree_class).keys() - {"random_state", "class_weight"}
-        params = {name: getattr(self, name) for name in shared}
+        given = {name: getattr(self, name) for name in shared}
         seeds = [None] * len(fitted.forest) if fitted.bagging is None else fitted.bagging.seeds.tolist()
-        trees = tuple(self._tree_class(**params).set_params(random_state=seed) for seed in seeds)
+        trees = tuple(self._tree_class(**given).set_params(random_state=seed) for seed in seeds)
         for index, tree in enumerate(trees):
-            tree._fitted = fitted.with_trees(fitted.forest.select(index, index + 1))
+            tree._adopt(fitted.with_trees(fitted.forest.select(index, index + 1)))
         return trees
 
     @property
@@ -207,7 +216,7 @@ class BaseForest(TreeModel):
 
 
 class ForestClassifier(BaseForest, Classifier):
-    _rules = _params.FOREST_CLASSIFIER_RULES
+    _rules = params.FOREST_CLASSIFIER_RULES
 
     def predict_trees(self, X: Any) -> NDArray[Any]:
         """Trees x rows: the label that each tree predicts. Several outputs add a last axis."""
@@ -247,10 +256,3 @@ def _conform(data: Training, earlier: Fitted) -> Training:
     if earlier.classes is not None:
         targets = targets.renumber(earlier.classes)
     return data._replace(targets=targets)
-
-
-def _interchangeable(first: Fitted, second: Fitted) -> bool:
-    """Whether two models read the same columns and predict the same classes."""
-    labels = [[classes.tolist() for classes in fitted.classes or ()] for fitted in (first, second)]
-    same_columns = first.schema is second.schema or first.schema == second.schema
-    return same_columns and first.n_outputs == second.n_outputs and labels[0] == labels[1]

@@ -7,23 +7,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest import _params
-from rforest._docs import with_parameters
-from rforest._records import Fitted
-from rforest._sklearn import hooks
-from rforest._spec import Floats, Indices
-from rforest._targets import Targets
+from rforest import _core
+from rforest._data.targets import Targets
+from rforest._estimator import builtin
+from rforest._model import params
+from rforest._spec import Floats
+from rforest.base import _hooks
 from rforest.ensemble._base import BaseForest
-from rforest.tree._estimators import ExtraTreeRegressor
-from rforest.tree._structure import LEAF
+from rforest.tree import ExtraTreeRegressor
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from rforest._random import RandomState
+    from rforest._model.seeds import RandomState
 
 
-@with_parameters
+@builtin
 class RandomTreesEmbedding(BaseForest):
     """Encodes each row by the leaves it reaches in trees of wholly random splits.
 
@@ -34,7 +33,7 @@ class RandomTreesEmbedding(BaseForest):
     """
 
     _estimator_type = "transformer"
-    _rules = _params.RULES
+    _rules = params.RULES
     _tree_class = ExtraTreeRegressor
 
     criterion = "squared_error"
@@ -79,12 +78,9 @@ class RandomTreesEmbedding(BaseForest):
 
     def transform(self, X: Any) -> Any:
         """Rows x leaves: 1 where the row reaches the leaf."""
-        reached = self.apply(X)
-        is_leaf, starts = self._view("leaves", _find_leaves)
-        column_of_node = is_leaf.cumsum() - 1
-        columns = column_of_node[reached + starts[:-1]]
-        shape = len(columns), column_of_node[-1] + 1
-        container = hooks.output_container(self)
+        columns = self._ask(_core.Forest.leaf_columns, X)
+        shape = len(columns), int(self._fitted.forest.leaf_counts().sum())
+        container = _hooks.output_container(self)
         if not self.sparse_output:
             encoded = np.zeros(shape)
             np.put_along_axis(encoded, columns, 1.0, axis=1)
@@ -118,7 +114,7 @@ class RandomTreesEmbedding(BaseForest):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The name of each output column: `randomtreesembedding_{tree}_{leaf id}`."""
-        is_leaf, starts = self._view("leaves", _find_leaves)
+        forest = self._fitted.forest
         if input_features is not None:
             if not np.array_equal(input_features, getattr(self, "feature_names_in_", input_features)):
                 raise ValueError("input_features is not equal to feature_names_in_.")
@@ -126,15 +122,7 @@ class RandomTreesEmbedding(BaseForest):
                 raise ValueError(
                     f"input_features should have length equal to the {self.n_features_in_} features."
                 )
-        names = [
-            f"randomtreesembedding_{tree}_{leaf}"
-            for tree, nodes in enumerate(np.split(is_leaf, starts[1:-1]))
-            for leaf in np.flatnonzero(nodes)
-        ]
-        return np.array(names, dtype=object)
-
-
-def _find_leaves(fitted: Fitted) -> tuple[NDArray[np.bool_], Indices]:
-    """Which nodes of all trees are leaves, and where each tree's nodes start and end."""
-    trees = [fitted.forest.tree_arrays(tree)["children_left"] == LEAF for tree in range(len(fitted.forest))]
-    return np.concatenate(trees), np.cumsum([0, *map(len, trees)])
+        trees = np.arange(len(forest)).repeat(forest.leaf_counts()).tolist()
+        return np.array(
+            list(map("randomtreesembedding_{}_{}".format, trees, forest.leaf_ids().tolist())), object
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from rforest._docs import with_parameters
+from rforest._estimator import builtin
 from rforest.ensemble._base import ForestClassifier, ForestRegressor
 from rforest.tree._estimators import (
     DecisionTreeClassifier,
@@ -15,10 +15,10 @@ from rforest.tree._estimators import (
 )
 
 if TYPE_CHECKING:
-    from rforest._random import RandomState
+    from rforest._model.seeds import RandomState
 
 
-@with_parameters
+@builtin
 class RandomForestClassifier(ForestClassifier):
     """A random forest that predicts classes.
 
@@ -34,6 +34,7 @@ class RandomForestClassifier(ForestClassifier):
     ['small', 'large']
     """
 
+    _is_ordinary = True
     _tree_class = DecisionTreeClassifier
     splitter = "best"
 
@@ -66,7 +67,7 @@ class RandomForestClassifier(ForestClassifier):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class RandomForestRegressor(ForestRegressor):
     """A random forest that predicts numbers.
 
@@ -82,6 +83,7 @@ class RandomForestRegressor(ForestRegressor):
     True
     """
 
+    _is_ordinary = True
     _tree_class = DecisionTreeRegressor
     splitter = "best"
 
@@ -112,7 +114,7 @@ class RandomForestRegressor(ForestRegressor):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class ExtraTreesClassifier(ForestClassifier):
     """A forest of extremely randomised trees that predicts classes.
 
@@ -122,6 +124,7 @@ class ExtraTreesClassifier(ForestClassifier):
     {parameters}
     """
 
+    _is_ordinary = True
     _tree_class = ExtraTreeClassifier
     splitter = "random"
 
@@ -154,7 +157,7 @@ class ExtraTreesClassifier(ForestClassifier):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class ExtraTreesRegressor(ForestRegressor):
     """A forest of extremely randomised trees that predicts numbers.
 
@@ -164,6 +167,7 @@ class ExtraTreesRegressor(ForestRegressor):
     {parameters}
     """
 
+    _is_ordinary = True
     _tree_class = ExtraTreeRegressor
     splitter = "random"
 

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from rforest import _core
-from rforest._docs import with_parameters
-from rforest._records import Fitted, Plan, Training
-from rforest._spec import Floats, LeafTargets
-from rforest._threads import thread_count
+from rforest._estimator import builtin
+from rforest._model.threads import thread_count
+from rforest._spec import Floats
 from rforest.ensemble._estimators import RandomForestRegressor
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
-
-@with_parameters
+@builtin
 class RandomForestQuantileRegressor(RandomForestRegressor):
     """A random forest that also predicts quantiles, and so prediction intervals.
 
@@ -36,6 +30,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     array([[1005., 1050., 1095.]])
     """
 
+    _keeps_leaf_rows = True
+
     def predict(self, X: Any, quantiles: Any = None) -> Floats:
         """Quantiles of the target for each row, or without `quantiles` its mean, as any forest predicts it.
 
@@ -49,31 +45,17 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         if quantiles is None:
             return super().predict(X)
         fitted, wanted = self._fitted, _read_quantiles(quantiles)
-        if fitted.leaf_targets is None:
+        if fitted.leaf_rows is None:
             raise ValueError(
                 "Quantiles need the training targets in each leaf, which are lost when estimators_ is "
                 "assigned. Call fit again."
             )
         rising, places = np.unique(wanted, return_inverse=True)
-        found = self._ask(_core.predict_quantiles, X, fitted.leaf_targets, rising.tolist())
+        found = fitted.leaf_rows.quantiles(
+            fitted.schema.encode(X), thread_count(self.n_jobs), rising.tolist()
+        )
         found = found[:, :, places.reshape(wanted.shape)]
         return found[:, 0] if fitted.n_outputs == 1 else found
-
-    def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
-        return self._with_leaf_targets(super()._record(data, plan, forest), data)
-
-    def _add_trees(self, data: Training) -> Self:
-        if self._fingerprint(data) != self._fitted.fingerprint:
-            raise ValueError("A quantile forest can only warm-start on the X and y of its earlier fit.")
-        super()._add_trees(data)
-        if self._fitted.leaf_targets is None:
-            self._fitted = self._with_leaf_targets(self._fitted, data)
-        return self
-
-    def _with_leaf_targets(self, fitted: Fitted, data: Training) -> Fitted:
-        threads = thread_count(self.n_jobs)
-        arrays = _core.leaf_targets(fitted.forest, data.by_row(), data.targets.values, data.weights, threads)
-        return replace(fitted, leaf_targets=LeafTargets(*arrays))
 
 
 def _read_quantiles(quantiles: Any) -> Floats:

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from rforest._plotting import BLUE, axes_for, literal_style
+from rforest._display.plotting import BLUE, axes_for, literal_style
+from rforest._display.text import printable
+from rforest._model.out_of_bag import OutOfBagScorer, is_scored, predict_stages
+from rforest._model.shares import TooFewOutOfBag
 from rforest._spec import Floats, Indices
-from rforest._text import printable
-from rforest._threads import thread_count
-from rforest.ensemble._out_of_bag import is_scored, score_by_metric, score_by_scorer
-from rforest.ensemble._shares import Shares, TooFewOutOfBag
-from rforest.inspection._inputs import training_data
+from rforest.inspection._inputs import check_model, training_data
 from rforest.metrics import get_scorer
 from rforest.metrics._scorers import Scorer
-from rforest.model_selection._study import takes_weights
 
 _MOST_POINTS = 100
-# Predictions are held for this many rows x classes x points at a time.
-_MOST_VALUES = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,36 +58,29 @@ def oob_curve(model: Any, X: Any, y: Any, *, scoring: Any = None, n_estimators: 
     n_estimators : list of int or None
         The numbers of trees to score. By default all, or 100 of them for a larger forest.
     """
-    matrix, targets, bagging = training_data(model, X, y)
+    fitted, threads, hard = predictor = check_model(model)
+    matrix, targets, bagging = training_data(predictor, X, y)
     scorer = None if scoring is None else get_scorer(scoring)
     if scorer is not None and not isinstance(scorer, Scorer):
         raise ValueError(f"scoring must be a name or a make_scorer of rforest.metrics; got {scoring!r}.")
     if scorer is not None and targets.classes is None and "predict" not in scorer.methods:
         raise ValueError(f"scoring={scoring!r} needs probabilities, which a regressor does not have.")
-    forest, metric = model._fitted.forest, model.oob_score if callable(model.oob_score) else None
-    stages = _read_stages(n_estimators, len(forest))
-    at_once = max(1, _MOST_VALUES // (bagging.n_rows * sum(targets.n_classes or targets.values.shape[1:])))
-    threads, hard = thread_count(model.n_jobs), targets.classes is not None and model._votes_hard
-    shares, truth = Shares(targets, bagging), targets.decode()
-
-    def score(values: Floats, n_trees: int) -> Any:
-        if scorer is None:
-            return score_by_metric(values, shares, metric)
-        return score_by_scorer(values, shares, n_trees, scorer, takes_weights(scorer, model), None, truth)
-
-    scores: list[Any] = []
-    n_rows = []
-    for start in range(0, len(stages), at_once):
-        for values in forest.predict_stages(
-            matrix, stages[start:][:at_once].tolist(), threads, hard, bagging
-        ):
-            n_rows.append(np.count_nonzero(is_scored(values)))
-            try:
-                scores.append(score(values, stages[len(scores)]))
-            except TooFewOutOfBag as error:
-                if len(n_rows) == len(stages):
-                    raise ValueError(f"There is no out-of-bag curve. {error}") from None
-                scores.append(np.nan)
+    metric = model.oob_score if callable(model.oob_score) else None
+    stages, scores, n_rows = _read_stages(n_estimators, len(fitted.forest)), [], []
+    out_of_bag, truth = OutOfBagScorer(targets, bagging), targets.decode()
+    batches = predict_stages(fitted.forest, matrix, stages.tolist(), threads, hard, bagging)
+    for n_trees, values in zip(stages, chain.from_iterable(batches), strict=True):
+        n_rows.append(np.count_nonzero(is_scored(values)))
+        try:
+            scores.append(
+                out_of_bag.by_scorer(values, n_trees, scorer, None, truth)
+                if scorer
+                else out_of_bag.by_metric(values, metric)
+            )
+        except TooFewOutOfBag as error:
+            if n_trees == stages[-1]:
+                raise ValueError(f"There is no out-of-bag curve. {error}") from None
+            scores.append(np.nan)
     default = "R²" if targets.classes is None else "accuracy"
     name = scoring if isinstance(scoring, str) else "score" if scorer or metric else default
     return OutOfBagCurve(stages, np.array(scores, np.float64), np.array(n_rows), name)

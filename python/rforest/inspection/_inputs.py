@@ -5,29 +5,27 @@ from __future__ import annotations
 from typing import Any
 
 from rforest import _core
-from rforest._model import Classifier, Regressor
+from rforest._data.targets import Targets, encode_labels, encode_numbers
+from rforest._estimator import Classifier, Predictor, Regressor, predictor_of
 from rforest._spec import Bagging, Matrix
-from rforest._targets import Targets
-from rforest._threads import thread_count
 
 
-def check_model(model: Any) -> Classifier | Regressor:
+def check_model(model: Any) -> Predictor:
     if not isinstance(model, (Classifier, Regressor)):
         raise TypeError(
             f"model must be an rforest classifier or regressor, not a {type(model).__name__}. Take it from a "
             "search with best_estimator_, from a pipeline with [-1], or use rforest.from_sklearn."
         )
-    return model
+    return predictor_of(model)
 
 
-def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]:
+def training_data(predictor: Predictor, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]:
     """X and y as the forest saw them, and each tree's rows. Any other data would give a wrong answer."""
-    fitted = check_model(model)._fitted
-    bagging = fitted.bagging
+    fitted, bagging = predictor.fitted, predictor.fitted.bagging
     if bagging is None or fitted.fingerprint is None:
         raise ValueError(
             "Out-of-bag inspection needs a forest whose trees rforest has all drawn from one table; "
-            f"this {type(model).__name__} is not one."
+            "this model is not one."
         )
     if bagging.kind == "all":
         raise ValueError(
@@ -37,7 +35,7 @@ def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]
     matrix = fitted.schema.encode(X)
     if matrix.shape[0] != bagging.n_rows:
         raise ValueError(f"{wanted}, but X has {matrix.shape[0]} rows and fit saw {bagging.n_rows}.")
-    targets = model._encode_targets(y, bagging.n_rows)
+    targets = (encode_numbers if fitted.classes is None else encode_labels)(y, bagging.n_rows)
     if targets.values.shape[1] != fitted.n_outputs:
         raise ValueError(
             f"{wanted}, but y has {targets.values.shape[1]} outputs and fit saw {fitted.n_outputs}."
@@ -47,7 +45,7 @@ def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]
             targets = targets.renumber(fitted.classes)
         except ValueError as error:
             raise ValueError(f"{wanted}, but {error}") from None
-    found = _core.fingerprint(matrix, targets.values, thread_count(model.n_jobs))
+    found = _core.fingerprint(matrix, targets.values, predictor.threads)
     for name, given, seen in zip("Xy", found, fitted.fingerprint, strict=True):
         if given != seen:
             raise ValueError(f"{wanted}, but {name} is not what fit saw.")

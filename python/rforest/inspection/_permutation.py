@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rforest import _core
-from rforest._params import check_count
-from rforest._random import draw_seeds
+from rforest._data.weights import check_sample_weight
+from rforest._display.bars import plot_bars
+from rforest._display.text import feature_names
+from rforest._model.params import check_count
+from rforest._model.seeds import draw_seeds
+from rforest._model.shares import Shares, TooFewOutOfBag
 from rforest._spec import Bagging, Floats, Seeds
-from rforest._text import feature_names
-from rforest._threads import thread_count
-from rforest._weights import check_sample_weight
-from rforest.ensemble._bagging import left_out
-from rforest.ensemble._shares import Shares, TooFewOutOfBag
-from rforest.inspection._bars import plot_bars
-from rforest.inspection._inputs import training_data
+from rforest.inspection._inputs import check_model, training_data
 
 if TYPE_CHECKING:
-    from rforest._random import RandomState
+    from rforest._model.seeds import RandomState
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,10 +80,11 @@ def oob_permutation_importance(
         How much each row counts in the score.
     """
     check_count("n_repeats", n_repeats, 1)
-    matrix, targets, bagging = training_data(model, X, y)
-    fitted, weights = model._fitted, check_sample_weight(sample_weight, bagging.n_rows)
+    fitted, threads, _ = predictor = check_model(model)
+    matrix, targets, bagging = training_data(predictor, X, y)
+    weights = check_sample_weight(sample_weight, bagging.n_rows)
     seeds = draw_seeds(random_state, len(fitted.forest))
-    threads, shares = thread_count(model.n_jobs), Shares(targets, bagging)
+    shares = Shares(targets, bagging)
     if shares.may_be_uneven:
         bagging, weights = _even_out(shares, bagging, weights, seeds, threads)
     falls = _core.permutation_importance(
@@ -105,7 +104,8 @@ def _even_out(
 
     To weigh them would not do, since rows also lend their values, and a rare class would lend too few.
     """
-    times = sum(left_out(bagging, threads), np.zeros(bagging.n_rows))
+    tests = _core.out_of_bag_rows(bagging, threads)
+    times = np.bincount(np.concatenate(tests), minlength=bagging.n_rows).astype(np.float64)
     try:
         factors = shares.restore(times, weights)
     except TooFewOutOfBag as error:
@@ -115,10 +115,7 @@ def _even_out(
     weights = np.ones(bagging.n_rows) if weights is None else weights
     chances = factors / shares.highest_common(factors, times * weights)
     random = np.random.default_rng(seeds)
-    tests = [
-        np.flatnonzero(rows & (random.random(len(rows)) < chances)).astype(np.int64, copy=False)
-        for rows in left_out(bagging, threads)
-    ]
+    tests = [rows[(random.random(len(chances)) < chances)[rows]] for rows in tests]
     # The core reads only the test sets.
     thinned = Bagging("given", bagging.n_rows, bagging.seeds, train=[test[:0] for test in tests], test=tests)
     return thinned, weights * np.maximum(chances, 1)

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
-from rforest._input import Schema
-from rforest._model import Classifier
+from rforest._data.table import Schema
+from rforest._display.bars import plot_bars
+from rforest._display.text import feature_names
 from rforest._spec import Compressed, Floats, Matrix
-from rforest._text import feature_names
-from rforest._threads import thread_count
-from rforest.inspection._bars import plot_bars
 from rforest.inspection._inputs import check_model
 
 
@@ -77,9 +75,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     model : a fitted tree or forest
     X : anything that `predict` takes
     """
-    fitted = check_model(model)._fitted
-    matrix, hard = fitted.schema.encode(X), isinstance(model, Classifier) and model._votes_hard
-    values, base = _core.shap_values(fitted.forest, matrix, thread_count(model.n_jobs), hard)
+    fitted, threads, hard = check_model(model)
+    matrix = fitted.schema.encode(X)
+    values, base = _core.shap_values(fitted.forest, matrix, threads, hard)
     base_values = np.tile(base, (len(values), 1))
     outputs: list[str] | None = None
     if fitted.classes is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest._warnings import warn_ambiguous
+from rforest._data.ambiguity import warn_ambiguous
 from rforest.metrics._inputs import number_labels, read_labels
 
 # Fewer rows than this can all be of a rare class that the training rows happened to lack.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rforest._data import targets
 from rforest._spec import Floats, Indices
-from rforest._targets import array_from_list, sort_labels
 
 
 def read_column(values: Any, name: str) -> NDArray[Any]:
@@ -34,7 +34,7 @@ def read_numbers(values: Any, name: str) -> Floats:
 
 def read_keys(values: Any, name: str) -> NDArray[Any]:
     """Values that are only told apart, such as groups. Each keeps its identity, and none is missing."""
-    keys = read_column(array_from_list(values) if isinstance(values, (list, tuple)) else values, name)
+    keys = read_column(targets.array_from_list(values) if isinstance(values, (list, tuple)) else values, name)
     if keys.dtype.kind in "fmM" and np.isnan(keys).any():
         raise ValueError(f"{name} contains NaN: every row needs a label, with none missing.")
     return keys
@@ -52,14 +52,7 @@ def read_labels(values: Any, name: str) -> NDArray[Any]:
 def number_labels(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
     """The sorted distinct labels, and the place of each given label among them."""
     try:
-        if labels.dtype == object:
-            # Sorting Python objects is slow: hash them, and sort only the distinct ones.
-            flat = labels.ravel().tolist()
-            place = {label: index for index, label in enumerate(sort_labels(set(flat)))}
-            classes = np.fromiter(place, object, len(place))
-            codes = np.fromiter(map(place.__getitem__, flat), np.int64, len(flat))
-        else:
-            classes, codes = np.unique(labels, return_inverse=True)
+        classes, codes = targets.number_labels(labels.ravel())
         missing = labels.dtype == object and any(label is None or label != label for label in classes)
     except TypeError:
         kinds = ", ".join(sorted({type(label).__name__ for label in labels.ravel()}))
@@ -68,7 +61,7 @@ def number_labels(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], Indice
         raise ValueError(f"{name} contains a missing value: every row needs a label.")
     if labels.dtype == object and not {np.inf, -np.inf}.isdisjoint(classes):
         raise ValueError(f"{name} contains infinity, which is not a label.")
-    return classes, codes.reshape(labels.shape)
+    return classes, codes.astype(np.int64).reshape(labels.shape)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:

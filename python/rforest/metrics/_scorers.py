@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rforest._sklearn import hooks
+from rforest.base import _hooks
 from rforest.metrics import _labels, _probabilities, _regression
 from rforest.metrics._classes import cover_labels, warn_if_none_is_a_class
 
@@ -76,16 +76,26 @@ class Scorer:
 
     def get_metadata_routing(self) -> Any:
         """What the metric asks scikit-learn's metadata routing to pass to it."""
-        return hooks.metadata_request(self, score=self.metric)
+        return _hooks.metadata_request(self, score=self.metric)
 
     def set_score_request(self, **requests: bool | str | None) -> Scorer:
         """Tell scikit-learn's metadata routing what to pass to the metric, such as `sample_weight=True`."""
-        hooks.set_request(self, "score", self.metric, requests)
+        _hooks.set_request(self, "score", self.metric, requests)
         return self
 
     def _accept_sample_weight(self) -> bool:
         """Searches, scikit-learn's too, ask this before they pass weights."""
-        return "sample_weight" in inspect.signature(self.metric).parameters
+        return takes_weights(self.metric)
+
+
+def takes_weights(measure: Any) -> bool:
+    """Whether a scorer or a metric has a `sample_weight`."""
+    if hasattr(measure, "_accept_sample_weight"):
+        return bool(measure._accept_sample_weight())
+    try:
+        return "sample_weight" in inspect.signature(measure).parameters
+    except ValueError:  # compiled functions may have no signature
+        return False
 
 
 def make_scorer(

@@ -3,6 +3,7 @@
 Any scikit-learn-style estimator, splitter or scorer works. rforest's own estimators share work between fits.
 """
 
+from rforest._format.values import SPLITTERS
 from rforest.model_selection._candidates import ParameterGrid, ParameterSampler
 from rforest.model_selection._folds import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from rforest.model_selection._search import GridSearchCV, RandomizedSearchCV
@@ -31,3 +32,5 @@ __all__ = [
     "cross_validate",
     "train_test_split",
 ]
+
+SPLITTERS.update({name: export for name in __all__ if hasattr(export := globals()[name], "split")})

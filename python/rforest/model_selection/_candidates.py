@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rforest._model import TreeModel
-from rforest._params import check_param
+from rforest._estimator import TreeModel
 from rforest.base import clone
 from rforest.exceptions import InvalidParameterError
 from rforest.model_selection._splitter import as_random_state, whole_number
@@ -148,4 +147,4 @@ def check_candidates(estimator: Any, candidates: Sequence[Candidate]) -> None:
         for key, value in candidate.items():
             path, _, name = key.rpartition("__")
             if (owner := owners_by_shape[shape].get(path)) is not None:
-                check_param(type(owner), name, value)
+                owner._check_param(name, value)

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from rforest._model import TreeModel
-from rforest._rows import count_rows
-from rforest._targets import Classes, number_classes
-from rforest._weights import complete_class_weight
+from rforest._data.rows import count_rows
+from rforest._data.targets import Classes, number_classes
+from rforest._data.weights import complete_class_weight
+from rforest._estimator import TreeModel
 from rforest.model_selection._candidates import Candidate, configure
 from rforest.model_selection._study import Study
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rforest._data.targets import encode_labels
 from rforest._spec import Indices
-from rforest._targets import encode_labels
 from rforest.model_selection._splitter import (
     Split,
     Splitter,

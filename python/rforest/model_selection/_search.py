@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rforest._params import is_whole
-from rforest._rows import common_length
+from rforest._data.ambiguity import warning_once
+from rforest._data.rows import common_length
+from rforest._model.params import is_whole
 from rforest._spec import Floats
-from rforest._warnings import warning_once
 from rforest.base import BaseEstimator, _estimator_type
 from rforest.exceptions import NotFittedError
 from rforest.model_selection._candidates import Candidate, ParameterGrid, ParameterSampler, configure
@@ -21,9 +21,9 @@ from rforest.model_selection._separate import fit
 from rforest.model_selection._study import (
     Scoreboard,
     Study,
+    is_weighable,
     list_splits,
     read_scoring,
-    takes_weights,
 )
 from rforest.model_selection._validation import run_study
 
@@ -129,7 +129,7 @@ class BaseSearchCV(BaseEstimator):
         else:
             splits = list_splits(self.cv, self.estimator, X, y, groups)
         for name, scorer in scorers.items() if "sample_weight" in params else ():
-            if not takes_weights(scorer, self.estimator):
+            if not is_weighable(scorer, self.estimator):
                 warnings.warn(
                     f"The scorer for {name!r} takes no sample_weight, so it is unweighted.", stacklevel=3
                 )

@@ -8,10 +8,10 @@ from itertools import product
 from time import perf_counter
 from typing import Any, TypeAlias
 
-from rforest._model import TreeModel
-from rforest._rows import take_rows
+from rforest._data.ambiguity import holding_warnings, warn_ambiguous, warning_once
+from rforest._data.rows import take_rows
+from rforest._estimator import TreeModel
 from rforest._spec import Indices
-from rforest._warnings import holding_warnings, warn_ambiguous, warning_once
 from rforest.model_selection._candidates import configure
 from rforest.model_selection._study import Scoreboard, Study, call_scorer
 

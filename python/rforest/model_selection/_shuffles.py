@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rforest import _core
-from rforest._pairing import check_row_order
-from rforest._params import is_whole
-from rforest._rows import common_length, take_rows
+from rforest._data.pairing import check_row_order
+from rforest._data.rows import common_length, take_rows
+from rforest._model.params import is_whole
 from rforest._spec import Indices
 from rforest.metrics._inputs import number_labels, read_keys
 from rforest.model_selection._splitter import (

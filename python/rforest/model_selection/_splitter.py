@@ -10,8 +10,8 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest._params import is_whole
-from rforest._rows import common_length
+from rforest._data.rows import common_length
+from rforest._model.params import is_whole
 from rforest._spec import Indices
 from rforest.metrics._inputs import number_labels, read_keys
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,15 +12,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rforest._input import WholeTable
-from rforest._params import is_whole
-from rforest._rows import as_indices, common_length, count_rows, take_rows
+from rforest._data.rows import as_indices, common_length, count_rows, take_rows
+from rforest._data.table import WholeTable
+from rforest._model.params import is_whole
 from rforest._spec import Floats, Indices
 from rforest.base import is_classifier
 from rforest.exceptions import FitFailedWarning
 from rforest.metrics import get_scorer
 from rforest.metrics._inputs import read_labels
-from rforest.metrics._scorers import Scorer
+from rforest.metrics._scorers import Scorer, takes_weights
 from rforest.model_selection._candidates import Candidate
 from rforest.model_selection._folds import KFold, StratifiedKFold
 from rforest.model_selection._splitter import Split
@@ -129,17 +128,12 @@ def read_scoring(scoring: Any, estimator: Any) -> Scorers:
     return {name: get_scorer(scoring[name] if isinstance(scoring, Mapping) else name) for name in scoring}
 
 
-def takes_weights(scorer: Any, estimator: Any) -> bool:
-    if hasattr(scorer, "_accept_sample_weight"):  # scikit-learn's scorers
-        return bool(scorer._accept_sample_weight())
-    function = (
-        estimator.score if scorer is own_score else scorer.metric if isinstance(scorer, Scorer) else scorer
-    )
-    return "sample_weight" in inspect.signature(function).parameters
+def is_weighable(scorer: Any, estimator: Any) -> bool:
+    return takes_weights(estimator.score if scorer is own_score else scorer)
 
 
 def call_scorer(scorer: Any, model: Any, X: Any, y: Any, weights: Any) -> Any:
-    params = {"sample_weight": weights} if weights is not None and takes_weights(scorer, model) else {}
+    params = {"sample_weight": weights} if weights is not None and is_weighable(scorer, model) else {}
     scorer = scorer.score_fold if isinstance(scorer, Scorer) else scorer
     return scorer(model, X, **params) if y is None else scorer(model, X, y, **params)
 

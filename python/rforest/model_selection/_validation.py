@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rforest._model import TreeModel
-from rforest._pairing import check_row_order
-from rforest._rows import count_rows
+from rforest._data.ambiguity import warning_once
+from rforest._data.pairing import check_row_order
+from rforest._data.rows import count_rows
+from rforest._data.targets import number_classes
+from rforest._estimator import TreeModel
 from rforest._spec import Floats
-from rforest._targets import number_classes
-from rforest._warnings import warning_once
 from rforest.base import is_classifier
 from rforest.model_selection._candidates import check_candidates
 from rforest.model_selection._class_weights import with_complete_class_weights

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from rforest import _core
-from rforest._model import Classifier, Regressor, TreeModel, node_indicator
-from rforest._random import draw_seeds
-from rforest._records import Training
+from rforest._data.weights import apply_class_weight
+from rforest._estimator import Classifier, Regressor, TreeModel
+from rforest._model.fitted import Fitted
+from rforest._model.seeds import draw_seeds
+from rforest._model.structure import Tree, node_indicator
+from rforest._model.threads import thread_count
+from rforest._model.training import Training
 from rforest._spec import Bagging, Floats, Indices
-from rforest._weights import apply_class_weight
 from rforest.base import Bunch, clone
-from rforest.tree._structure import Tree
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -31,7 +33,7 @@ class BaseDecisionTree(TreeModel):
         self._check_params()
         data = self._prepare(X, y, sample_weight)
         plan = self._plan(data)
-        return self._adopt(data, plan, self._grow(data, plan))
+        return self._adopt(self._record(data, plan, plan.grow(data, thread_count(self.n_jobs))))
 
     def _bagging(self, data: Training) -> Bagging:
         weights = data.weights
@@ -89,3 +91,13 @@ class TreeRegressor(BaseDecisionTree, Regressor):
     def predict(self, X: Any, check_input: bool = True) -> Floats:
         """The value of each row's leaf; rows x outputs for several outputs."""
         return Regressor.predict(self, X)
+
+
+def to_draw(model: Any) -> tuple[Fitted, str]:
+    """A tree's record, and its criterion."""
+    if not isinstance(model, BaseDecisionTree):
+        raise TypeError(
+            f"decision_tree must be an rforest tree, not a {type(model).__name__}. Take one from a "
+            "forest with estimators_[0], from a search with best_estimator_, or use rforest.from_sklearn."
+        )
+    return model._fitted, model.criterion

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rforest._docs import with_parameters
+from rforest._estimator import builtin
 from rforest.tree._base import TreeClassifier, TreeRegressor
 
 if TYPE_CHECKING:
-    from rforest._random import RandomState
+    from rforest._model.seeds import RandomState
 
 
-@with_parameters
+@builtin
 class DecisionTreeClassifier(TreeClassifier):
     """A decision tree that predicts classes.
 
@@ -26,6 +26,8 @@ class DecisionTreeClassifier(TreeClassifier):
     >>> tree.predict([[3], [7]]).tolist()
     ['low', 'high']
     """
+
+    _is_ordinary = True
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class DecisionTreeClassifier(TreeClassifier):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class DecisionTreeRegressor(TreeRegressor):
     """A decision tree that predicts numbers.
 
@@ -63,6 +65,8 @@ class DecisionTreeRegressor(TreeRegressor):
     >>> tree.predict([[3], [100]]).tolist()
     [15.0, 75.0]
     """
+
+    _is_ordinary = True
 
     def __init__(
         self,
@@ -84,7 +88,7 @@ class DecisionTreeRegressor(TreeRegressor):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """An extremely randomised tree that predicts classes.
 
@@ -93,6 +97,8 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 
     {parameters}
     """
+
+    _is_ordinary = True
 
     def __init__(
         self,
@@ -115,7 +121,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         self._store(locals())
 
 
-@with_parameters
+@builtin
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """An extremely randomised tree that predicts numbers.
 
@@ -124,6 +130,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
 
     {parameters}
     """
+
+    _is_ordinary = True
 
     def __init__(
         self,

@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 from typing import IO, Any
 
-from rforest._text import printable
-from rforest.tree._diagram import Contents, Diagram
+from rforest._display.diagram import Contents, Diagram
+from rforest._display.text import printable
+from rforest.tree._base import to_draw
 
 
 def export_graphviz(
@@ -54,7 +55,7 @@ def export_graphviz(
         max_depth, label, filled, impurity, node_ids, proportion, precision, class_names, fill_colors
     )
     diagram = (_Typeset if special_characters else Diagram)(
-        decision_tree, feature_names, class_names, precision, show_missing
+        *to_draw(decision_tree), feature_names, class_names, precision, show_missing
     )
     boxes, font = diagram.boxes(contents), _quote([fontname])
     lines = [

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rforest._params import check_count
-from rforest.tree._describe import Description
+from rforest._display.description import Description
+from rforest._model.params import check_count
+from rforest.tree._base import to_draw
 
 
 class _Rules(Description):
@@ -54,7 +55,7 @@ def export_text(
     check_count("decimals", decimals)
     if max_depth is not None:
         check_count("max_depth", max_depth)
-    rules = _Rules(decision_tree, feature_names, class_names, decimals, show_missing)
+    rules = _Rules(*to_draw(decision_tree), feature_names, class_names, decimals, show_missing)
     cut = None if max_depth is None else max_depth + 1
     lines = []
 

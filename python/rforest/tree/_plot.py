@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rforest._plotting import GREY, axes_for, literal_style, pyplot
+from rforest._display.diagram import WHITE, Box, Contents, Diagram
+from rforest._display.plotting import GREY, axes_for, literal_style, pyplot
 from rforest._spec import Floats
-from rforest.tree._diagram import WHITE, Box, Contents, Diagram
+from rforest.tree._base import to_draw
 
 # Lengths are in units of the font size.
 _PADDING = 0.45
@@ -75,7 +76,7 @@ def plot_tree(
     shown = Contents(
         max_depth, label, filled, impurity, node_ids, proportion, precision, class_names, fill_colors
     )
-    boxes = Diagram(decision_tree, feature_names, class_names, precision, show_missing).boxes(shown)
+    boxes = Diagram(*to_draw(decision_tree), feature_names, class_names, precision, show_missing).boxes(shown)
     own_figure = ax is None and not pyplot().get_fignums()
     ax = axes_for(None, (1, 1)) if own_figure else pyplot().gca() if ax is None else ax
     ax.clear()

@@ -149,6 +149,19 @@ impl Forest {
         Ok(shaped(leaves, (matrix.rows(), self.__len__()))?.into_pyarray(py))
     }
 
+    fn leaf_columns<'py>(&self, py: Python<'py>, X: Matrix, threads: usize) -> Output<'py, i64, Ix2> {
+        let matrix = X.view()?;
+        let columns = run(py, threads, |runner| {
+            let (_, places) = self.0.leaves_by_id(runner)?;
+            self.0.name_leaves(&matrix, runner, |tree, leaf| places[tree][leaf])
+        })?;
+        Ok(shaped(columns, (matrix.rows(), self.__len__()))?.into_pyarray(py))
+    }
+
+    fn leaf_ids<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py, i64>> {
+        Ok(run(py, 1, |runner| self.0.leaves_by_id(runner))?.0.into_pyarray(py))
+    }
+
     fn decision_path<'py>(
         &self,
         py: Python<'py>,

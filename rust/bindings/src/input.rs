@@ -2,6 +2,7 @@
 
 use numpy::{Element, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use rforest_core::error::collected;
 use rforest_core::{self as core, Draw};
@@ -79,43 +80,32 @@ pub fn rows(array: &PyReadonlyArray1<i64>) -> PyResult<Vec<u32>> {
     collected(array.as_array().iter().map(|&row| u32::try_from(row).unwrap_or(u32::MAX))).map_err(to_python)
 }
 
-#[derive(FromPyObject)]
-pub struct Settings {
-    criterion: String,
-    random_cuts: bool,
-    max_features: usize,
-    max_depth: Option<usize>,
-    max_leaf_nodes: Option<usize>,
-    min_samples_split: usize,
-    min_samples_leaf: usize,
-    min_weight_fraction_leaf: f64,
-    min_impurity_decrease: f64,
-    ccp_alpha: f64,
-    monotonic: Option<Vec<i8>>,
-}
-
-impl Settings {
-    pub fn to_core(&self) -> PyResult<core::Settings> {
-        Ok(core::Settings {
-            criterion: self.criterion.parse().map_err(to_python)?,
-            random_cuts: self.random_cuts,
-            max_features: self.max_features,
-            max_depth: self.max_depth,
-            max_leaf_nodes: self.max_leaf_nodes,
-            min_samples_split: self.min_samples_split,
-            min_samples_leaf: self.min_samples_leaf,
-            min_weight_fraction_leaf: self.min_weight_fraction_leaf,
-            min_impurity_decrease: self.min_impurity_decrease,
-            ccp_alpha: self.ccp_alpha,
-            monotonic: self.monotonic.clone(),
-        })
+/// Reads the core's settings from the attributes of the same names.
+pub fn settings(object: &Bound<PyAny>) -> PyResult<core::Settings> {
+    let criterion = object.getattr("criterion")?.extract::<String>()?.parse().map_err(to_python)?;
+    macro_rules! read {
+        ($($field:ident),*) => {
+            core::Settings { criterion, $($field: object.getattr(intern!(object.py(), stringify!($field)))?.extract()?),* }
+        };
     }
+    Ok(read!(
+        random_cuts,
+        max_features,
+        max_depth,
+        max_leaf_nodes,
+        min_samples_split,
+        min_samples_leaf,
+        min_weight_fraction_leaf,
+        min_impurity_decrease,
+        ccp_alpha,
+        monotonic
+    ))
 }
 
 #[derive(FromPyObject)]
 pub struct Bagging<'py> {
     kind: String,
-    n_rows: usize,
+    pub n_rows: usize,
     seeds: PyReadonlyArray1<'py, u32>,
     size: usize,
     weights: Option<PyReadonlyArray1<'py, f64>>,

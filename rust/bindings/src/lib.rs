@@ -1,10 +1,12 @@
 //! The `rforest._core` module: borrows buffers, releases the GIL, maps errors and polls for Ctrl-C.
 
 mod arrays;
+mod bags;
 mod call;
 mod explain;
 mod forest;
 mod input;
+mod leaf_rows;
 mod shuffle;
 mod train;
 
@@ -32,13 +34,20 @@ fn force(instruction_set: Option<&str>, strategy: Option<&str>) -> PyResult<()> 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_ROWS", rforest_core::MAX_ROWS)?;
+    module.add("MAX_COLUMNS", rforest_core::MAX_COLUMNS)?;
+    module.add("MAX_LEVELS", rforest_core::MAX_LEVELS)?;
+    module.add("MAX_TARGET", rforest_core::MAX_TARGET)?;
     module.add_class::<forest::Forest>()?;
+    module.add_class::<leaf_rows::LeafRows>()?;
     module.add_class::<shuffle::Shuffler>()?;
     module.add_class::<train::Table>()?;
     module.add_function(wrap_pyfunction!(force, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_sets, module)?)?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
-    module.add_function(wrap_pyfunction!(train::bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(bags::bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(bags::list_splits, module)?)?;
+    module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     explain::register(module)

@@ -1,4 +1,4 @@
-//! Ranking, sampling and growth.
+//! Ranking and growth.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -9,8 +9,8 @@ use rforest_core::random::NumpyRandom;
 use rforest_core::{self as core, Targets};
 
 use crate::call::{run, run_reporting, to_python};
-use crate::forest::{Forest, Vector};
-use crate::input::{Bagging, Matrix, Settings, copied, rows};
+use crate::forest::Forest;
+use crate::input::{Bagging, Matrix, copied, rows, settings};
 
 #[pyclass(frozen, module = "rforest._core")]
 pub struct Table(pub core::Table);
@@ -30,7 +30,8 @@ pub struct Task<'py> {
     table: Bound<'py, Table>,
     targets: Bound<'py, PyAny>,
     n_classes: Option<Vec<usize>>,
-    settings: Settings,
+    #[pyo3(from_py_with = settings)]
+    settings: core::Settings,
     bagging: Bagging<'py>,
     rows: Option<PyReadonlyArray1<'py, i64>>,
     leaf_budgets: Option<Vec<usize>>,
@@ -60,7 +61,7 @@ impl Task<'_> {
                 OwnedTargets::Classes(classes, sizes) => Targets::Classes(classes, sizes),
                 OwnedTargets::Numbers(numbers, outputs) => Targets::Numbers(numbers, *outputs),
             },
-            settings: self.settings.to_core()?,
+            settings: self.settings.clone(),
             bagging: self.bagging.to_core()?,
             rows: self.rows.as_ref().map(rows).transpose()?,
             leaf_budgets: self.leaf_budgets.clone(),
@@ -96,17 +97,4 @@ pub fn grow(
 pub fn draw_seeds(py: Python<'_>, seed: u32, count: usize) -> PyResult<Bound<'_, PyArray1<u32>>> {
     let mut random = NumpyRandom::new(seed);
     Ok(collected((0..count).map(|_| random.seed())).map_err(to_python)?.into_pyarray(py))
-}
-
-#[pyfunction]
-pub fn bag_rows<'py>(py: Python<'py>, bagging: Bagging, threads: usize) -> PyResult<Vec<Vector<'py, i64>>> {
-    let bagging = bagging.to_core()?;
-    let rows = run(py, threads, |runner| {
-        let (bags, trees) = (bagging.bags()?, bagging.seeds.len());
-        let work = (0..trees).map(|tree| 4000 + 4 * bags.size(tree)).fold(0, usize::saturating_add);
-        runner.map(trees, work, |(): &mut (), tree, progress| {
-            collected(bags.rows(tree, progress)?.into_iter().map(i64::from))
-        })
-    })?;
-    Ok(rows.into_iter().map(|rows| rows.into_pyarray(py)).collect())
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
-from rforest._model import TreeModel
+from rforest._estimator import TreeModel
 from rforest.model_selection._candidates import Candidate
 
 # Trees are held until they are scored; this bounds their leaves, and so their memory.

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
-from rforest._records import Training
-from rforest._rows import take_rows
+from rforest._data.rows import take_rows
+from rforest._data.targets import Targets, encode_labels
+from rforest._data.weights import check_sample_weight
+from rforest._model.training import Training
 from rforest._spec import Compressed, Floats, Indices, Matrix
-from rforest._targets import Targets, encode_labels
-from rforest._weights import check_sample_weight
 from rforest.base import clone
 from rforest.metrics._inputs import read_weights
 from rforest.model_selection._study import Study
@@ -44,7 +44,7 @@ class Whole:
 
     @cached_property
     def table(self) -> _core.Table:
-        return _core.Table(self.data.matrix, self.data.schema.categorical, self.threads)
+        return self.data.table(self.threads)
 
 
 class Fold:
@@ -63,7 +63,7 @@ class Fold:
             self.table, self.rows = whole.table, self.train
         else:
             self.data = self._prepare()
-            self.table = _core.Table(self.data.matrix, self.data.schema.categorical, whole.threads)
+            self.table = self.data.table(whole.threads)
 
     def _own_targets(self) -> Targets:
         values, classes = self.whole.data.targets

@@ -7,9 +7,10 @@ from time import perf_counter
 
 import numpy as np
 
-from rforest import _core, ensemble, tree
-from rforest._rows import take_rows
-from rforest._threads import thread_count
+from rforest import _core
+from rforest._data.rows import take_rows
+from rforest._estimator import is_ordinary
+from rforest._model.threads import thread_count
 from rforest.model_selection._candidates import configure
 from rforest.model_selection._shared.families import LEAVES_AT_ONCE, Family, group_candidates
 from rforest.model_selection._shared.folds import Fold, Whole
@@ -17,22 +18,10 @@ from rforest.model_selection._shared.out_of_bag import score_out_of_bag
 from rforest.model_selection._shared.scoring import Job, score_job
 from rforest.model_selection._study import Scoreboard, Study
 
-# Not their subclasses, which may fit or predict in their own way.
-_SHARING = (
-    tree.DecisionTreeClassifier,
-    tree.DecisionTreeRegressor,
-    tree.ExtraTreeClassifier,
-    tree.ExtraTreeRegressor,
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
-)
-
 
 def can_share(study: Study) -> bool:
     shareable = (
-        type(study.estimator) in _SHARING
+        is_ordinary(study.estimator)
         and study.fit_params.keys() <= {"sample_weight"}
         and not any("categorical_features" in candidate for candidate in study.candidates)
     )

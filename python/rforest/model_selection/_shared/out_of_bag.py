@@ -5,31 +5,28 @@ from __future__ import annotations
 import warnings
 
 from rforest import _core
-from rforest.ensemble._out_of_bag import is_scored, score_by_scorer
-from rforest.ensemble._shares import Shares, TooFewOutOfBag
-from rforest.model_selection._shared.scoring import Job, named_scorers, predict_stages
-from rforest.model_selection._study import Scoreboard, takes_weights
+from rforest._model.out_of_bag import OutOfBagScorer, is_scored
+from rforest._model.shares import TooFewOutOfBag
+from rforest.model_selection._shared.scoring import Job, named_scorers, predict_members
+from rforest.model_selection._study import Scoreboard
 
 _UNSCORED = "Some rows were never out of bag, so the scores of the smallest forests leave them out."
 
 
 def score_out_of_bag(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
-    study, shares = job.fold.study, Shares(job.plan.targets, job.plan.bagging)
-    scorers = {
-        name: (scorer, takes_weights(scorer, study.estimator))
-        for name, scorer in named_scorers(study).items()
-    }
+    study, out_of_bag = job.fold.study, OutOfBagScorer(job.plan.targets, job.plan.bagging)
+    scorers = named_scorers(study)
     sizes = {place: trees or job.n_trees for stages in job.family.stages for trees, place in stages}
     for side in job.fold.sides:
         bagging = job.plan.bagging if side.name == "test" else None
-        for members, batch in predict_stages(job, forests, side.matrix, bagging):
+        for members, batch in predict_members(job, forests, side.matrix, bagging):
             for place, values in zip(members, batch, strict=True):
                 refusal = None
                 for name, scorer in scorers.items():
                     with board.attempt("scoring"):
                         try:
-                            score = score_by_scorer(
-                                values, shares, sizes[place], *scorer, side.X, side.y, side.weights
+                            score = out_of_bag.by_scorer(
+                                values, sizes[place], scorer, side.X, side.y, side.weights
                             )
                             board.enter(side.name, name, (place, 0), score)
                         except TooFewOutOfBag as error:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
-from rforest._records import Plan
+from rforest._model.bagging import select_trees
+from rforest._model.out_of_bag import predict_stages
+from rforest._model.training import Plan
 from rforest._spec import Bagging, Floats, Matrix
 from rforest.base import is_classifier
-from rforest.ensemble._bagging import select_trees
 from rforest.metrics import get_scorer
 from rforest.metrics._labels import Truth
 from rforest.metrics._scorers import Scorer
@@ -88,7 +90,7 @@ def _score_batches(
     else:
         batches = (
             _Batch(members, values, None if classes is None else job.fold.renumber(values.argmax(axis=2)))
-            for members, values in predict_stages(job, forests, side.matrix)
+            for members, values in predict_members(job, forests, side.matrix)
         )
     for batch in batches:
         for name, scorer in scorers.items():
@@ -132,22 +134,16 @@ def _predict_nested_trees(job: Job, forests: list[_core.Forest], side: Side) -> 
             )
 
 
-def predict_stages(
+def predict_members(
     job: Job, forests: list[_core.Forest], matrix: Matrix, out_of_bag: Bagging | None = None
 ) -> Iterator[tuple[list[int], Floats]]:
     """Candidates, and their values or probabilities as candidates x rows x value."""
-    targets, threads = job.plan.targets, job.fold.whole.threads
-    width = sum(targets.n_classes or [targets.values.shape[1]])
-    # Each call walks the trees from the first, so it takes as many stages as memory comfortably allows.
-    step = max(1, 16 * _VALUES_AT_ONCE // (matrix.shape[0] * width))
     for forest, stages in zip(forests, job.family.stages, strict=True):
-        for start in range(0, len(stages), step):
-            counts = [trees or job.n_trees for trees, _ in stages[start : start + step]]
-            if len(counts) == 1 and out_of_bag is None:
-                values = forest.select(0, counts[0]).predict(matrix, threads, job.votes_hard)[None]
-            else:
-                values = forest.predict_stages(matrix, counts, threads, job.votes_hard, out_of_bag)
-            yield [place for _, place in stages[start : start + step]], values
+        counts, places = [trees or job.n_trees for trees, _ in stages], (place for _, place in stages)
+        for values in predict_stages(
+            forest, matrix, counts, job.fold.whole.threads, job.votes_hard, out_of_bag
+        ):
+            yield list(islice(places, len(values))), values
 
 
 def _score_models(job: Job, forests: list[_core.Forest], scorers: Scorers, board: Scoreboard) -> None:
@@ -158,7 +154,7 @@ def _score_models(job: Job, forests: list[_core.Forest], scorers: Scorers, board
             with board.attempt("fit"):
                 plan = job.plan._replace(bagging=select_trees(job.plan.bagging, 0, trees))
                 model = configure(study.estimator, study.candidates[place])
-                model._adopt(fold.complete, plan, forest.select(0, trees or job.n_trees))
+                model._adopt(model._record(fold.complete, plan, forest.select(0, trees or job.n_trees)))
                 for side in fold.sides:
                     for name, scorer in scorers.items():
                         with board.attempt("scoring"):

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::error::{Result, collected, filled, with_room};
 use crate::random::NumpyRandom;
 use crate::run::Progress;
+use crate::simd::set_bits;
 use crate::{MAX_ROWS, ensure};
 
 const BATCH: usize = 1024;
@@ -52,6 +53,17 @@ impl RowSet {
     #[inline]
     pub fn contains(&self, row: usize) -> bool {
         self.0[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    /// Those of the first `rows` that it holds, rising.
+    pub fn list(&self, rows: usize) -> Result<Vec<u32>> {
+        let mut listed = with_room(self.0.iter().map(|word| word.count_ones() as usize).sum())?;
+        for (&word, first) in self.0.iter().zip((0..).step_by(64)) {
+            listed.extend(
+                set_bits(word).map(|bit| first + bit).filter(|&row| row < rows).map(|row| row as u32),
+            );
+        }
+        Ok(listed)
     }
 }
 

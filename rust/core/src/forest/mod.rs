@@ -2,12 +2,14 @@
 
 mod bagging;
 mod fill;
+mod splits;
 mod train;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use bagging::{Bagging, Bags, Draw, RowSet};
+pub use splits::Splits;
 pub use train::{Task, grow};
 
 use crate::error::{Result, collected, filled};

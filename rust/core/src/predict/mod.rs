@@ -6,6 +6,7 @@ mod classes;
 mod descent;
 mod detours;
 mod grid;
+mod leaf_rows;
 mod paths;
 mod top;
 
@@ -15,9 +16,10 @@ use std::sync::Arc;
 
 pub use block::Block;
 pub(crate) use detours::Detours;
+pub use leaf_rows::{LeafRows, leaf_rows};
 pub use paths::Paths;
 
-use crate::error::{Result, filled, zeroed};
+use crate::error::{Result, collected, filled, with_room, zeroed};
 use crate::run::Progress;
 use crate::tree::Link;
 use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
@@ -147,15 +149,43 @@ impl Forest {
 
     /// Rows x trees: the node ids of the leaves.
     pub fn apply(&self, matrix: &Matrix, runner: &Runner) -> Result<Vec<i64>> {
-        let trees = self.trees();
         self.number_nodes(runner)?;
-        let ids = trees.iter().map(|tree| tree.node_ids()).collect::<Result<Vec<_>>>()?;
+        let ids = self.trees().iter().map(|tree| tree.node_ids()).collect::<Result<Vec<_>>>()?;
+        self.name_leaves(matrix, runner, |tree, leaf| ids[tree].leaves[leaf].into())
+    }
+
+    /// The node ids of each tree's leaves in turn, rising, and where each leaf is among them.
+    pub fn leaves_by_id(&self, runner: &Runner) -> Result<(Vec<i64>, Vec<Vec<i64>>)> {
+        self.number_nodes(runner)?;
+        let (mut all, mut places) =
+            (with_room(self.trees().iter().map(|tree| tree.leaf_count()).sum())?, Vec::new());
+        for tree in self.trees() {
+            let (ids, mut own) = (&tree.node_ids()?.leaves, filled(0, tree.leaf_count())?);
+            let mut order = collected(0..ids.len())?;
+            order.sort_by_key(|&leaf| ids[leaf]);
+            for leaf in order {
+                own[leaf] = all.len() as i64;
+                all.push(ids[leaf].into());
+            }
+            places.push(own);
+        }
+        Ok((all, places))
+    }
+
+    /// Rows x trees: `name(tree, leaf)` for the leaf that each row reaches.
+    pub fn name_leaves(
+        &self,
+        matrix: &Matrix,
+        runner: &Runner,
+        name: impl Fn(usize, usize) -> i64 + Sync,
+    ) -> Result<Vec<i64>> {
+        let trees = self.trees();
         self.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), out, progress| {
             block.walk_all(trees, matrix, progress, |index, leaves| {
                 leaves
                     .iter()
                     .zip(out.chunks_exact_mut(trees.len()))
-                    .for_each(|(leaf, out)| out[index] = ids[index].leaves[leaf.index()].into());
+                    .for_each(|(leaf, out)| out[index] = name(index, leaf.index()));
             })
         })
     }

@@ -1,0 +1,1 @@
+"""A fitted record as text, HTML and pictures."""

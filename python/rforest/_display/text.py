@@ -1,0 +1,27 @@
+"""Users' names and labels as text to show."""
+
+from __future__ import annotations
+
+import re
+
+from rforest._data.table import Schema
+
+# Control characters, line breaks, overrides of writing direction, and what no file can encode.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(value: object) -> str:
+    """One line of text, with anything unprintable spelled as Python would escape it."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def feature_name(schema: Schema, feature: int, pattern: str = "x[{}]") -> str:
+    return pattern.format(feature) if schema.names is None else str(schema.names[feature])
+
+
+def feature_names(schema: Schema) -> list[str]:
+    return [feature_name(schema, feature) for feature in range(schema.n_features)]

@@ -1,0 +1,6 @@
+"""What all the estimators share, and the only way from outside to a model's fitted record."""
+
+from rforest._estimator.model import Predictor, TreeModel, builtin, is_ordinary, predictor_of
+from rforest._estimator.supervised import Classifier, Regressor
+
+__all__ = ["Classifier", "Predictor", "Regressor", "TreeModel", "builtin", "is_ordinary", "predictor_of"]

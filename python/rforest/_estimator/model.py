@@ -1,0 +1,277 @@
+"""What every tree and forest shares. A decision tree is a forest of one.
+
+`fit` runs five steps, which a search or a cluster can also run apart:
+`_prepare` (check the data) -> `_plan` (resolve the parameters) -> `Plan.grow` -> `_record` -> `_adopt`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, SupportsIndex, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _core
+from rforest._data.pairing import check_pairing
+from rforest._data.table import fit_input
+from rforest._data.targets import Targets
+from rforest._data.weights import check_sample_weight
+from rforest._display.notebook import model_card
+from rforest._estimator.docs import describe_parameters
+from rforest._format import container
+from rforest._format.models import File, Saved, from_bytes, to_sections, write
+from rforest._model import params
+from rforest._model.fitted import Fitted
+from rforest._model.threads import thread_count
+from rforest._model.training import Plan, Training
+from rforest._spec import Bagging, Floats
+from rforest.base import BaseEstimator, parameter_defaults
+from rforest.exceptions import NotFittedError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from rforest._model.seeds import RandomState
+
+T = TypeVar("T")
+Model = TypeVar("Model", bound="type[TreeModel]")
+
+BUILTIN: dict[str, type[TreeModel]] = {}
+# Attributes that are built from a record on first use, such as `tree_`.
+_VIEWS: WeakKeyDictionary[Fitted, dict[str, Any]] = WeakKeyDictionary()
+
+
+class _Unfitted:
+    """Stands in for `_fitted` until `fit` sets it on the instance."""
+
+    def __get__(self, model: object, owner: type) -> Fitted:
+        raise NotFittedError(f"This {owner.__name__} instance is not fitted yet. Call 'fit' before using it.")
+
+
+class TreeModel(BaseEstimator):
+    """An estimator made of trees: its parameters, and after `fit` one `Fitted` record."""
+
+    _rules: ClassVar[params.Rules]
+    _fitted: Fitted = _Unfitted()  # type: ignore[assignment]
+
+    criterion: str
+    splitter: str
+    max_depth: int | None
+    min_samples_split: int | float
+    min_samples_leaf: int | float
+    min_weight_fraction_leaf: float
+    max_features: int | float | str | None
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    ccp_alpha: float
+    monotonic_cst: Any
+    categorical_features: Any
+    random_state: RandomState
+    # What a model does if it has no such parameter.
+    class_weight: Any = None
+    n_jobs: int | None = None
+    voting: str = "soft"
+
+    def _check_params(self) -> None:
+        defaults = parameter_defaults(type(self))
+        # Every attribute, since a subclass may set parameters that its own constructor does not list.
+        for name, value in self.__dict__.items():
+            if name not in defaults or value is not defaults[name]:
+                self._check_param(name, value)
+
+    def _check_param(self, name: str, value: Any) -> None:
+        params.check_param(self._rules, type(self), name, value)
+
+    @property
+    def _votes_hard(self) -> bool:
+        # The vote can be changed after `fit`, so it is checked where it is used.
+        if self.voting == "soft":
+            return False
+        self._check_param("voting", self.voting)
+        return True
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        check_pairing(X, y, sample_weight, groups)
+        warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        earlier = self._fitted.schema if warm else None
+        matrix, schema = fit_input(X, self.categorical_features, sample_weight, earlier)
+        n_rows = matrix.shape[0]
+        targets = self._encode_targets(y, n_rows)
+        return Training(matrix, schema, targets, check_sample_weight(sample_weight, n_rows), groups, X)
+
+    def _encode_targets(self, y: Any, n_rows: int) -> Targets:
+        raise NotImplementedError
+
+    def _plan(self, data: Training) -> Plan:
+        """Needs checked parameters, and does not read `data.matrix`."""
+        return Plan(
+            data.targets, params.resolve_settings(self, data.schema, data.targets), self._bagging(data)
+        )
+
+    def _bagging(self, data: Training) -> Bagging:
+        raise NotImplementedError
+
+    def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
+        """What to keep of `forest`, which was grown to `plan`."""
+        classes, max_features = plan.targets.classes, plan.settings.max_features
+        return Fitted(forest=forest, schema=data.schema, classes=classes, max_features=max_features)
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        """The one way to become fitted."""
+        self._fitted = fitted
+        return self
+
+    def _ask(self, question: Callable[..., T], X: Any, *options: Any) -> T:
+        """Call `question(forest, matrix, threads, *options)` on the user's X."""
+        fitted = self._fitted
+        return question(fitted.forest, fitted.schema.encode(X), thread_count(self.n_jobs), *options)
+
+    def _view(self, name: str, build: Callable[[Fitted], T]) -> T:
+        """An attribute that is built from the fitted record on first use."""
+        views = _VIEWS.setdefault(fitted := self._fitted, {})
+        if name not in views:
+            views[name] = build(fitted)
+        view: T = views[name]
+        return view
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen by `fit`."""
+        return self._fitted.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The column names seen by `fit`, if they were all strings."""
+        names = self._fitted.schema.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError(
+                "feature_names_in_ needs a model fitted on a frame whose columns have string names."
+            )
+        return np.array(names, dtype=object)
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """For each column, whether it holds labels, ordered or not. None if no column does."""
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[[feature for feature, column in self._fitted.schema.special.items() if column.labels]] = True
+        return mask if mask.any() else None
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of columns of `y`."""
+        return self._fitted.n_outputs
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the total decrease in impurity.
+
+        It is measured on the training rows, so it flatters columns with many distinct values.
+        `rforest.inspection.oob_permutation_importance` does not.
+        """
+        return self._fitted.forest.importances()
+
+    def to_sklearn(self) -> Any:
+        """The same fitted model as a real scikit-learn estimator, for tools such as shap and skl2onnx.
+
+        Raises ValueError, with the reason, if scikit-learn could not make the same predictions. Warns if a
+        few splits part values that happen to meet in float32, to which scikit-learn rounds its input.
+        """
+        from rforest._convert.export import to_sklearn
+
+        return to_sklearn(self, self._fitted)
+
+    def save(self, file: File) -> None:
+        """Write the fitted model to a path, or to a file that is open for bytes. `rforest.load` reads it.
+
+        A path is replaced in one step, so a failure leaves the earlier file whole.
+        """
+        saved = self._saved()._replace(fitted=self._fitted)
+        if BUILTIN.get(saved.estimator) is not type(self):
+            raise TypeError(
+                f"Cannot save a {saved.estimator}: a model file holds no code, so it cannot bring back a "
+                "subclass. Pickle the model."
+            )
+        write(saved, file)
+
+    def _saved(self) -> Saved:
+        own = vars(self)
+        parameters = {name: own[name] for name in parameter_defaults(type(self)) if name in own}
+        return Saved(type(self).__name__, parameters, own.get("_fitted"))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if BUILTIN.get(name := type(self).__name__) is type(self):
+            return _blank, (name,), self.__getstate__()
+        return super().__reduce_ex__(protocol)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The bytes of a saved model, and whatever those cannot hold."""
+        saved, foreign = self._saved(), list[Any]()
+        others = {
+            name: value for name, value in vars(self).items() if name not in ("_fitted", *saved.parameters)
+        }
+        return {
+            "model": container.pack(to_sections(saved, foreign)),
+            "foreign": foreign,
+            "attributes": others,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _, parameters, fitted = from_bytes(state["model"], "the pickled model", state["foreign"])
+        # A parameter that is younger than the pickle takes its default.
+        vars(self).update({**parameter_defaults(type(self)), **parameters, **state["attributes"]})
+        if fitted is not None:
+            self._adopt(fitted)
+
+    def _repr_html_(self) -> str:
+        name, _, fitted = self._saved()
+        return model_card(name, self.get_params(deep=False), self._changed_params(), fitted)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = True
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """The tags as scikit-learn reads them up to 1.5."""
+        multilabel = self._estimator_type == "classifier"
+        return {"allow_nan": True, "multioutput": True, "multilabel": multilabel}
+
+
+class Predictor(NamedTuple):
+    """A fitted record, and the parameters that apply when it answers."""
+
+    fitted: Fitted
+    threads: int
+    votes_hard: bool
+
+
+def predictor_of(model: TreeModel) -> Predictor:
+    """All that code outside the estimators may know of a model. Raises NotFittedError before `fit`."""
+    return Predictor(model._fitted, thread_count(model.n_jobs), model._votes_hard)
+
+
+def is_ordinary(model: object) -> bool:
+    """Whether a model is just its trees. A subclass may have its own ways, so it must say so itself."""
+    return bool(vars(type(model)).get("_is_ordinary"))
+
+
+def builtin(cls: Model) -> Model:
+    """Makes an estimator one of rforest's own: files can name it, and its docstring lists its parameters."""
+    BUILTIN[cls.__name__] = cls
+    describe_parameters(cls, str(cls._estimator_type))
+    return cls
+
+
+def _blank(name: str) -> TreeModel:
+    return object.__new__(BUILTIN[name])
+
+
+# Pickles call it by this name, which unlike the estimators' modules will never change.
+_blank.__module__ = "rforest"

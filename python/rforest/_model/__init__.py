@@ -1,0 +1,1 @@
+"""The stages of a fit as records, `Training` -> `Plan` -> `Fitted`, and all that needs no more than those."""

@@ -1,5 +1,0 @@
-"""Saved models and pickles, which hold the same bytes. `docs/format.md` is the specification.
-
-`container` frames and checks the bytes, `values` spells Python objects in JSON, `models` says what an
-estimator consists of, `files` saves and loads, and `writing` gets the bytes safely to the disk.
-"""
