@@ -12,5 +12,5 @@ python=${2:?name a Python 3.12+, and a folder for its environment}/bin/python
 sed -n '/^dependencies = \[/,/^\]/s/^ *"\(.*\)",$/\1/p' pyproject.toml >"$2/dependencies.txt"
 "$python" -m pip install --quiet --requirement "$2/dependencies.txt" --group parity
 
-PYTHONPATH=$PWD/python "$python" -m pytest tests/estimators/test_{parity_*,conversion*,protocol}.py \
-    tests/test_{metrics,scored_labels,splitters}.py "${@:3}"
+PYTHONPATH=$PWD/python "$python" -m pytest tests/model/test_parity_*.py tests/convert \
+    tests/estimator/test_protocol.py tests/metrics tests/model_selection/test_splitters.py "${@:3}"
