@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import sklearn.ensemble
@@ -70,16 +71,18 @@ def _check_representable(model: Any, fitted: Fitted) -> None:
             _refuse(f"its trees read only numbers, and column {names[feature]!r} is of kind {column.kind!r}")
 
 
-def _refuse(reason: str) -> None:
+def _refuse(reason: str) -> NoReturn:
     raise ValueError(f"scikit-learn cannot represent this model exactly: {reason}.")
 
 
 def _counterpart(model: Any, fitted: Fitted) -> Any:
     """scikit-learn's estimator with the model's parameters and fitted attributes, but no trees yet."""
     theirs = {**vars(sklearn.tree), **vars(sklearn.ensemble)}
-    ours = next(
+    kin = [
         cls for cls in type(model).__mro__ if cls.__module__.startswith("rforest.") and cls.__name__ in theirs
-    )
+    ]
+    if not kin or inspect.isabstract(theirs[(ours := kin[0]).__name__]):
+        _refuse(f"it has no estimator like {type(model).__name__}")
     for method in "predict", "predict_proba", "transform":
         if getattr(type(model), method, None) is not getattr(ours, method, None):
             _refuse(f"{type(model).__name__} has its own {method}")
