@@ -11,7 +11,7 @@ import pytest
 def data_dir():
     """The folder of real tables. Tests that need it are skipped without it."""
     if not os.environ.get("RFOREST_DATA"):
-        pytest.skip("RFOREST_DATA does not name the folder of real tables")
+        pytest.skip("needs real tables: set RFOREST_DATA to their folder")
     return Path(os.environ["RFOREST_DATA"])
 
 

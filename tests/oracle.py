@@ -1,4 +1,4 @@
-"""Data on which scikit-learn merges no values, and comparisons with its trees."""
+"""For every folder of tests: data on which scikit-learn merges no values, and comparisons of trees."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,11 @@ VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 
 def needs_1_10(what):
-    return pytest.mark.skipif(VERSION < (1, 10), reason=f"scikit-learn {sklearn.__version__} {what}")
+    return pytest.mark.skipif(VERSION < (1, 10), reason=_too_old(what))
+
+
+def _too_old(what):
+    return f"scikit-learn {sklearn.__version__} {what}; `make test-parity` runs this against 1.10"
 
 
 def make_table(n_rows=300, seed=0, missing=0.0, zeros=0.0):
@@ -61,7 +65,7 @@ def small(name, library=None, **params):
 
 def fit_both(name, X, y, sample_weight=None, **params):
     if VERSION < (1, 10) and name.startswith(("Extra", "RandomTrees")) and np.isnan(X.sum()):
-        pytest.skip("before 1.10, scikit-learn's random splits draw the side of missing values last")
+        pytest.skip(_too_old("draws the side of missing values last in random splits"))
     return [
         small(name, library, **params).fit(X, y, sample_weight=sample_weight) for library in (None, "sklearn")
     ]
@@ -80,6 +84,18 @@ def assert_same_trees(ours, theirs):
         assert_array_equal(mine.missing_go_to_left[splits], other.missing_go_to_left[splits])
         assert_allclose(mine.impurity, other.impurity, atol=1e-12)
         assert (mine.max_depth, mine.n_leaves) == (other.max_depth, other.n_leaves)
+
+
+def assert_identical_forests(first, second):
+    """Two of our forests hold the same bits, in impurities and sets of levels too."""
+    assert len(first) == len(second)
+    for tree in range(len(first)):
+        for name, values in first._fitted.forest.tree_arrays(tree).items():
+            assert_array_equal(values, second._fitted.forest.tree_arrays(tree)[name], name)
+
+
+def count_nodes(model):
+    return sum(tree.node_count for tree in trees_of(model))
 
 
 def assert_same_up_to_ties(ours, theirs):

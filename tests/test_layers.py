@@ -1,8 +1,10 @@
 """What import-linter cannot see of the package's layers."""
 
 import ast
+import importlib.metadata
 import inspect
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,3 +39,10 @@ def test_only_estimators_touch_the_fitted_attribute():
 @pytest.mark.parametrize("name", [name for name in rforest.__all__ if hasattr(getattr(rforest, name), "fit")])
 def test_an_estimators_source_can_be_shown(name):
     assert f"class {name}(" in inspect.getsource(getattr(rforest, name))
+
+
+def test_no_folder_of_tests_passes_for_a_package():
+    """tests/ is on the import path, where a folder would stand in for a package that is not installed."""
+    folders = {path.name for path in Path(__file__).parent.iterdir() if any(path.glob("test_*.py"))}
+    assert folders
+    assert not folders & {*sys.stdlib_module_names, *importlib.metadata.packages_distributions()}

@@ -19,7 +19,7 @@ from rforest import DecisionTreeClassifier, DecisionTreeRegressor
 from rforest.tree import export_graphviz, export_text, plot_tree
 
 HOSTILE = ['say "hi"', "<script>a</script>", r"$\bad{ $", "키와 몸무게", "a\\N &amp; b\\", "{x|y}"]
-needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz's `dot` on the PATH")
 
 
 @pytest.fixture(autouse=True)

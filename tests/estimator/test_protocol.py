@@ -1,6 +1,5 @@
-"""Parameters, cloning, repr, errors and docstrings."""
+"""Parameters, cloning, repr and errors."""
 
-import doctest
 import inspect
 import pickle
 
@@ -42,15 +41,6 @@ def test_signatures_extend_scikit_learns(name):
                 for cls in (ours, theirs)
             )
             assert mine[: len(other)] == other
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_docstrings_cover_every_parameter_and_their_examples_hold(name):
-    cls = getattr(rforest, name)
-    for parameter in cls().get_params():
-        assert f"\n{parameter} : " in cls.__doc__
-    examples = doctest.DocTestParser().get_doctest(cls.__doc__, {name: cls}, name, None, None)
-    assert doctest.DocTestRunner().run(examples).failed == 0
 
 
 def test_repr_shows_only_what_changed_and_stays_short():

@@ -220,7 +220,7 @@ def test_refuses_what_it_cannot_explain():
         shap_values(rforest.DecisionTreeRegressor().fit(X, y), X[:, :4])
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX timers")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no POSIX timers")
 def test_ctrl_c_stops_it(run_script):
     code = """
         import signal, numpy as np, rforest

@@ -13,7 +13,7 @@ from oracle import STRUCTURE, make_classes, make_table, small, trees_of
 from rforest import _core
 from rforest._model.threads import thread_count
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork or POSIX signals")
 
 CASES = [
     ("RandomForestClassifier", 2, {}),
@@ -89,7 +89,7 @@ def test_joblib_workers_share_the_cores_unless_told_otherwise(monkeypatch):
     assert shares[0] <= max(1, joblib.cpu_count() // 2) and shares[1] == _core.usable_cores()
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no os.sched_setaffinity")
 def test_cpu_affinity_limits_the_threads(run_script):
     code = """
         import os

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import assert_same_up_to_ties, fit_both, make_table, small
+from oracle import assert_same_up_to_ties, count_nodes, fit_both, make_table, small
 
 NAMES = ["DecisionTreeRegressor", "ExtraTreeRegressor", "RandomForestRegressor", "ExtraTreesRegressor"]
 CRITERIA = ["squared_error", "absolute_error", "poisson"]
@@ -26,19 +26,31 @@ def positive_table(n_rows=400, seed=0, **options):
     return X, signal - signal.min()
 
 
+def least_share(name, criterion, params):
+    """The share of scikit-learn's nodes that must agree before a tie ends the comparison of a tree."""
+    if criterion != "absolute_error":
+        return 1.0
+    # Absolute error is flat between two middle targets, so neighbouring cuts often tie, even in large nodes.
+    if name.startswith("Extra"):
+        return 0.9
+    return 0.4 if "monotonic_cst" in params else 0.6
+
+
 @pytest.mark.parametrize("missing", [0.0, 0.15])
 @pytest.mark.parametrize("params", OPTIONS, ids=str)
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("name", NAMES)
 def test_every_option(name, criterion, params, missing):
-    agreed = 0
+    agreed = total = 0
     for seed, weighted in (0, False), (1, False), (2, True):
         X, y = positive_table(seed=seed, missing=missing)
         weights = 0.2 + np.random.default_rng(seed).random(len(y)) if weighted else None
         # Ties are rare in large nodes.
         models = fit_both(name, X, y, weights, criterion=criterion, min_samples_leaf=12, **params)
         agreed += assert_same_up_to_ties(*models)
+        total += count_nodes(models[1])
     assert agreed > 3
+    assert agreed / total >= least_share(name, criterion, params)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -47,7 +59,7 @@ def test_several_outputs_on_sparse_input(name, criterion):
     X, y = positive_table(zeros=0.5)
     Y = np.column_stack([y, np.abs(X[:, 1]) + np.random.default_rng(0).random(len(y))])
     ours, theirs = fit_both(name, sp.csr_array(X), Y, criterion=criterion, min_samples_leaf=15)
-    assert assert_same_up_to_ties(ours, theirs) > 3
+    assert assert_same_up_to_ties(ours, theirs) == count_nodes(theirs) > 3
     assert ours.predict(X).shape == Y.shape
 
 

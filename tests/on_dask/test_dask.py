@@ -13,6 +13,7 @@ import pytest
 import scipy.sparse as sp
 from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_array_equal
+from oracle import assert_identical_forests
 
 import rforest.dask
 from rforest import DecisionTreeClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
@@ -63,13 +64,6 @@ def cut(data, *ends):
     return partitioned([data.iloc[start:stop] for start, stop in zip((0, *ends), (*ends, None), strict=True)])
 
 
-def assert_same_trees(ours, theirs):
-    assert len(ours) == len(theirs)
-    for tree in range(len(ours)):
-        for name, values in ours._fitted.forest.tree_arrays(tree).items():
-            assert_array_equal(values, theirs._fitted.forest.tree_arrays(tree)[name], name)
-
-
 @pytest.mark.parametrize(
     ("model", "X", "y", "params"),
     [
@@ -89,7 +83,7 @@ def test_data_in_memory_gives_the_local_forest(client, model, X, y, params):
     remote = rforest.dask.fit(model, X, y, client, **params)
     assert not hasattr(model, "n_features_in_")
     local = model.fit(X, y, **params)
-    assert_same_trees(remote, local)
+    assert_identical_forests(remote, local)
     assert remote.oob_score_ == local.oob_score_
     assert_array_equal(remote.predict(X), local.predict(X))
     assert_array_equal(remote.feature_importances_, local.feature_importances_)
@@ -105,14 +99,14 @@ def test_a_table_that_fits_the_sample_gives_the_local_forest(client):
     weights = pd.Series(1.0 + np.arange(1200) % 3)
     model = RandomForestClassifier(6, categorical_features=["tier"], random_state=0)
     remote = rforest.dask.fit(model, X, cut(labels, *ends), sample_weight=cut(weights, *ends))
-    assert_same_trees(remote, model.fit(frame, labels, sample_weight=weights))
+    assert_identical_forests(remote, model.fit(frame, labels, sample_weight=weights))
     assert remote._fitted.schema.to_json() == model._fitted.schema.to_json()
     assert_array_equal(remote.predict(frame), model.predict(frame))
 
     targets = np.c_[NUMBERS, -NUMBERS]
     model = RandomForestRegressor(4, categorical_features=[1], random_state=0)
     remote = rforest.dask.fit(model, da.from_array(ARRAY, (500, 1)), da.from_array(targets, (70, 1)))
-    assert_same_trees(remote, model.fit(ARRAY, targets))
+    assert_identical_forests(remote, model.fit(ARRAY, targets))
 
 
 def test_partitions_that_are_cut_differently(client):
@@ -120,7 +114,7 @@ def test_partitions_that_are_cut_differently(client):
     local = clone(model).fit(FRAME, LABELS, sample_weight=weights)
     for y in cut(LABELS, 10, 10, 1100), cut(LABELS, 7), da.from_array(LABELS.to_numpy(str), 130):
         remote = rforest.dask.fit(model, cut(FRAME, 0, 600, 1200), y, sample_weight=cut(weights, 1, 2, 900))
-        assert_same_trees(remote, local)
+        assert_identical_forests(remote, local)
 
 
 @pytest.mark.parametrize("weights", [None, np.ones(1200), np.arange(1200) % 3, np.r_[0.5, np.full(1199, 2)]])
@@ -141,7 +135,7 @@ def test_text_is_read_as_in_a_local_fit(client, weights):
     if weights is not None:
         parts = cut(pd.Series(weights), 300, 600)
     remote = rforest.dask.fit(model, cut(frame, 300, 600), cut(NUMBERS, 300, 600), sample_weight=parts)
-    assert_same_trees(remote, model.fit(frame, NUMBERS, sample_weight=weights))
+    assert_identical_forests(remote, model.fit(frame, NUMBERS, sample_weight=weights))
     assert remote._fitted.schema.to_json() == model._fitted.schema.to_json()
 
 
@@ -176,7 +170,7 @@ def test_parquet_files(client, tmp_path):
     dd.from_pandas(FRAME.assign(label=LABELS), npartitions=6).to_parquet(tmp_path)
     data, model = dd.read_parquet(tmp_path), RandomForestClassifier(4, random_state=0)
     remote = rforest.dask.fit(model, data.drop(columns="label"), data["label"])
-    assert_same_trees(remote, model.fit(FRAME, LABELS))
+    assert_identical_forests(remote, model.fit(FRAME, LABELS))
     assert_array_equal(rforest.dask.predict(remote, data).compute(), model.predict(FRAME))
 
 
@@ -264,7 +258,7 @@ def test_a_worker_killed_mid_fit_changes_nothing(client, tmp_path, in_memory):
     expected = rforest.dask.fit(model, *data, **options)
     client.register_plugin(DieAfterSomeTrees(), name="die")
     try:
-        assert_same_trees(rforest.dask.fit(model, *data, **options), expected)
+        assert_identical_forests(rforest.dask.fit(model, *data, **options), expected)
     finally:
         client.wait_for_workers(2)
         client.unregister_worker_plugin("die")
