@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import pickletools
 import runpy
 from pathlib import Path
 
@@ -19,5 +20,27 @@ MAKERS = {folder: runpy.run_path(str(HERE / folder / "make.py")) for folder in (
 def test_saved_models_answer_as_they_did(folder, name):
     path, answers = HERE / folder / name, MAKERS[folder]["answers"]
     expected = json.loads(path.with_suffix(".json").read_text())
-    assert answers(rforest.load(path.with_suffix(".rforest"))) == expected
-    assert answers(pickle.loads(path.with_suffix(".pickle").read_bytes())) == expected
+    for model in rforest.load(path.with_suffix(".rforest")), unpickled(path):
+        assert answers(model) == expected
+        if hasattr(model, "estimators_"):
+            X, y = MAKERS[folder]["frame"](), MAKERS[folder]["models"]()[name][1]
+            rows = json.loads(path.with_suffix(".rows.json").read_text())
+            assert MAKERS["format1"]["row_answers"](model, X, y) == rows
+
+
+def unpickled(path):
+    return pickle.loads(path.with_suffix(".pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", MAKERS["format2"]["models"]())
+def test_the_pickles_of_format_2_pin_the_function_that_opens_them(name):
+    data = (HERE / "format2" / f"{name}.pickle").read_bytes()
+    assert [text for _, text, _ in pickletools.genops(data) if isinstance(text, str)][:2] == [
+        "rforest",
+        "_blank",
+    ]
+
+
+def test_a_search_that_the_first_release_pickled_still_opens():
+    path = HERE / "format1" / "search.json"
+    assert MAKERS["format1"]["search_answers"](unpickled(path)) == json.loads(path.read_text())

@@ -24,6 +24,7 @@ class Sections(NamedTuple):
     description: Buffer
     arrays: Buffer
     trees: bytes
+    version: int = VERSION
 
 
 def pack(sections: Sections) -> bytes:
@@ -32,7 +33,8 @@ def pack(sections: Sections) -> bytes:
 
 def pack_in_pieces(sections: Sections) -> Iterator[bytes]:
     description, arrays = _compress(sections.description), _compress(sections.arrays)
-    head = _HEAD.pack(MAGIC, VERSION, sum(map(len, description)), sum(map(len, arrays)), len(sections.trees))
+    lengths = sum(map(len, description)), sum(map(len, arrays)), len(sections.trees)
+    head = _HEAD.pack(MAGIC, sections.version, *lengths)
     checksum = 0
     for piece in chain([head], description, arrays, map(bytes, _pieces(sections.trees))):
         checksum = zlib.crc32(piece, checksum)
@@ -58,7 +60,7 @@ def _decompress(data: memoryview) -> bytearray:
     return whole
 
 
-def _section_lengths(head: bytes) -> list[int]:
+def _version_and_lengths(head: bytes) -> list[int]:
     if not MAGIC.startswith(head[: len(MAGIC)]):
         hint = " It looks like a pickle: open it with pickle or joblib." if head[0] == 0x80 else ""
         raise ValueError(f"it is not an rforest model.{hint}")
@@ -70,11 +72,11 @@ def _section_lengths(head: bytes) -> list[int]:
             f"it is in format {version}, and this version of rforest reads formats up to {VERSION}. "
             "Either it is damaged, or a newer rforest saved it and you need to upgrade."
         )
-    return lengths
+    return [version, *lengths]
 
 
 def unpack(data: bytes) -> Sections:
-    description, arrays, trees = _section_lengths(data[: _HEAD.size])
+    version, description, arrays, trees = _version_and_lengths(data[: _HEAD.size])
     end = _HEAD.size + description + arrays + trees
     if len(data) != (size := end + _CHECKSUM.size):
         state = "truncated or damaged" if len(data) < size else "damaged"
@@ -87,4 +89,5 @@ def unpack(data: bytes) -> Sections:
         _decompress(body[:description]),
         _decompress(body[description : description + arrays]),
         bytes(body[description + arrays :]),
+        version,
     )

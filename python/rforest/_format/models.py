@@ -1,7 +1,4 @@
-"""A model as bytes: its name, its parameters and its fitted record.
-
-The keys written here are the format. If a record changes, map it to and from these same keys.
-"""
+"""A model as bytes: its name, its parameters and its fitted record."""
 
 from __future__ import annotations
 
@@ -13,19 +10,15 @@ from typing import IO, Any, NamedTuple, TypeAlias, cast
 
 from rforest import _core
 from rforest._data.ambiguity import warn_caller
-from rforest._data.table import Schema
-from rforest._format import container
+from rforest._format import container, format1, records
+from rforest._format.keys import UnknownKeyError, take
 from rforest._format.values import Packer, Unpacker
 from rforest._format.writing import replace_file, write_all
-from rforest._model.fitted import Fitted, OutOfBag
+from rforest._model.fitted import Fitted
 from rforest._model.threads import thread_count
 from rforest._spec import Bagging
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-
-_PLAIN_FIELDS = ("classes", "n_outputs", "max_features")
-_LEAF_FIELDS = ("targets", "starts", "ranks", "cumulative")
-_BAGGING_FIELDS = ("kind", "n_rows", "seeds", "size", "weights", "balance_classes", "train", "test")
 
 
 class Saved(NamedTuple):
@@ -48,7 +41,9 @@ def to_sections(saved: Saved, foreign: list[Any] | None = None) -> container.Sec
     if fitted is not None:
         description["schema"] = fitted.schema.to_json()
         try:
-            description["fitted"] = {name: packer.pack(value) for name, value in _learned(fitted).items()}
+            description["fitted"] = {
+                name: packer.pack(value) for name, value in records.to_keys(fitted).items()
+            }
         except TypeError as error:
             raise TypeError(
                 f"Cannot save a class label that is {error}. Use strings, or pickle the model."
@@ -86,19 +81,6 @@ def _sampled_rows(bagging: Bagging | None) -> list[Any] | None:
     return list(bagging.train if bagging.test is None else zip(bagging.train, bagging.test, strict=True))
 
 
-def _learned(fitted: Fitted) -> dict[str, Any]:
-    learned = {name: getattr(fitted, name) for name in _PLAIN_FIELDS}
-    if fitted.bagging is not None:
-        learned["bagging"] = {name: getattr(fitted.bagging, name) for name in _BAGGING_FIELDS}
-    if fitted.out_of_bag is not None:
-        learned["out_of_bag"] = {"values": fitted.out_of_bag.values, "score": fitted.out_of_bag.score}
-    if fitted.fingerprint is not None:
-        learned["fingerprint"] = fitted.fingerprint
-    if fitted.leaf_rows is not None:
-        learned["leaf_targets"] = dict(zip(_LEAF_FIELDS, fitted.leaf_rows.arrays(), strict=True))
-    return learned
-
-
 def from_bytes(data: bytes, source: str, foreign: Sequence[Any] = ()) -> Saved:
     """`source` says in errors where the bytes came from."""
     try:
@@ -107,29 +89,21 @@ def from_bytes(data: bytes, source: str, foreign: Sequence[Any] = ()) -> Saved:
         raise ValueError(f"Cannot load {source}: {error}") from None
     try:
         description, unpacker = json.loads(sections.description), Unpacker(sections.arrays, foreign)
-        parameters = {name: unpacker.unpack(value) for name, value in description["parameters"].items()}
-        fitted = None
-        if "fitted" in description:
-            learned = {name: unpacker.unpack(value) for name, value in description["fitted"].items()}
-            fitted = _record(learned, Schema.from_json(description["schema"]), sections.trees)
-        return Saved(str(description["estimator"]), parameters, fitted)
+        if sections.version == 1:
+            description = format1.upgrade(description)
+        estimator, _, parameters, schema, fitted = take(
+            description, "the description", "estimator written_by parameters", "schema fitted"
+        )
+        parameters = {name: unpacker.unpack(value) for name, value in parameters.items()}
+        if fitted is not None:
+            learned = {name: unpacker.unpack(value) for name, value in fitted.items()}
+            forest = _core.Forest.from_bytes(sections.trees, thread_count(None))
+            fitted = records.from_keys(learned, schema, forest)
+        return Saved(str(estimator), parameters, fitted)
+    except UnknownKeyError as error:
+        raise ValueError(f"Cannot load {source}: {error}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"Cannot load {source}: it is damaged: {error}") from error
-
-
-def _record(learned: dict[str, Any], schema: Schema, trees: bytes) -> Fitted:
-    forest = _core.Forest.from_bytes(trees, thread_count(None))
-    bagging, out_of_bag, leaves = map(learned.get, ("bagging", "out_of_bag", "leaf_targets"))
-    return Fitted(
-        forest=forest,
-        schema=schema,
-        classes=learned["classes"],
-        max_features=learned["max_features"],
-        bagging=None if bagging is None else Bagging(**bagging),
-        out_of_bag=None if out_of_bag is None else OutOfBag(**out_of_bag),
-        fingerprint=learned.get("fingerprint"),
-        leaf_rows=None if leaves is None else _core.LeafRows.from_arrays(forest, **leaves),
-    )
 
 
 def write(saved: Saved, file: File) -> None:

@@ -41,7 +41,13 @@ def put_together(tag: str, parts: list[Any]) -> Any:
             return pandas.Period(ordinal=ordinal, freq=frequency)
         case "timestamp", np.datetime64() as instant, offset, zone:
             stamp = pandas.Timestamp(instant)
-            return stamp if offset is None else stamp.tz_localize("UTC").tz_convert(_zone(zone, offset))
+            if offset is not None:
+                try:
+                    stamp = stamp.tz_localize("UTC").tz_convert(_zone(zone, offset))
+                    stamp.utcoffset()  # as saving did
+                except NotImplementedError:
+                    raise ValueError(f"{instant} is out of range for a time zone") from None
+            return stamp
         case "timedelta", np.timedelta64() as length:
             return pandas.Timedelta(length)
     raise ValueError(f"unknown {tag} {parts!r:.80}")

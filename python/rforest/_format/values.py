@@ -8,6 +8,8 @@ from __future__ import annotations
 import datetime as dt
 import inspect
 import math
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
@@ -29,6 +31,7 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 _TAG_OF_TYPE = {kind: tag for tag, (kind, _, _) in _SPELLED.items()}
 _RAW_KINDS = "biufmMSU"
+_RAW_TYPE = re.compile(rf"[<|][{_RAW_KINDS}]\d+(\[\w+\])?")  # numpy itself would parse much more
 # The splitters that a file may name. `rforest.model_selection` enters its own.
 SPLITTERS: dict[str, Any] = {}
 
@@ -113,9 +116,11 @@ class Unpacker:
                 return tuple(map(self.unpack, items))
             case ["dict", *pairs]:
                 return {self.unpack(key): self.unpack(item) for key, item in pairs}
-            case ["array" | "scalar" as tag, str(dtype), shape, start] if np.dtype(dtype).kind in _RAW_KINDS:
+            case ["array" | "scalar" as tag, str(dtype), shape, start] if _RAW_TYPE.fullmatch(dtype):
                 stored = np.frombuffer(self._arrays, dtype, math.prod(map(int, shape)), start).reshape(shape)
                 array = stored.astype(stored.dtype.newbyteorder("="))
+                if array.dtype.kind == "U" and array.ravel().view(np.uint32).max(initial=0) > sys.maxunicode:
+                    raise ValueError("an array of text holds something other than characters")
                 return array if tag == "array" else array[()]
             case ["objects", shape, *items]:
                 return np.fromiter(map(self.unpack, items), object, len(items)).reshape(shape)

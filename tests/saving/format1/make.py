@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import rforest
-from rforest.model_selection import ShuffleSplit
+from rforest.inspection import oob_curve
+from rforest.model_selection import GridSearchCV, KFold, ShuffleSplit
 
 HERE = Path(__file__).parent
 
@@ -55,9 +56,46 @@ def answers(model):
     return found | {"oob_score": getattr(model, "oob_score_", None)}
 
 
-if __name__ == "__main__":
-    for name, (model, y) in models().items():
-        if not (HERE / f"{name}.rforest").exists():
-            model.set_params(random_state=0).fit(frame(), y).save(HERE / f"{name}.rforest")
-            (HERE / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-            (HERE / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
+def row_answers(model, X, y):
+    """What rests on the training rows. `oob_curve` refuses them unless they give the saved fingerprint."""
+    found = {}
+    if hasattr(model, "estimators_"):
+        found["samples"] = [rows.tolist() for rows in model.estimators_samples_]
+    if getattr(model, "bootstrap", False) or getattr(model, "sampler", None):
+        found["oob_curve"] = np.round(oob_curve(model, X, y).scores, 9).tolist()
+    if isinstance(model, rforest.RandomForestQuantileRegressor):
+        found["quantiles"] = model.predict(X[::6], quantiles=[0, 0.1, 0.5, 0.9, 1]).tolist()
+    return found
+
+
+def search_answers(search):
+    scores = search.cv_results_["mean_test_score"].tolist()
+    folds = [test.tolist() for _, test in search.cv.split(frame())]
+    score = search.score(frame()[::-1], models()["classifier"][1])
+    return answers(search.best_estimator_) | {
+        "search": [search.best_params_, scores, folds, round(score, 9), search.predict(frame()).tolist()]
+    }
+
+
+def make(folder, X, models, answers):
+    for name, (model, y) in models.items():
+        path = folder / f"{name}.rforest"
+        if not path.exists():
+            model.set_params(random_state=0).fit(X, y).save(path)
+            (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
+            (folder / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
+        if not (rows := folder / f"{name}.rows.json").exists() and hasattr(model, "n_estimators"):
+            rows.write_text(json.dumps(row_answers(rforest.load(path), X, y)) + "\n")
+
+
+if __name__ == "__main__":  # with rforest 0.1.0
+    make(HERE, frame(), models(), answers)
+    if not (HERE / "search.pickle").exists():
+        forest, folds = (
+            rforest.RandomForestClassifier(3, random_state=0),
+            KFold(3, shuffle=True, random_state=0),
+        )
+        search = GridSearchCV(forest, {"max_depth": [1, 3]}, cv=folds, scoring="f1_macro")
+        search.fit(frame(), models()["classifier"][1])
+        (HERE / "search.pickle").write_bytes(pickle.dumps(search, protocol=4))
+        (HERE / "search.json").write_text(json.dumps(search_answers(search)) + "\n")

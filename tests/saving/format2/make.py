@@ -1,8 +1,6 @@
 """Made the files beside it, which every later version must load. Add to them; never make them again."""
 
 import datetime as dt
-import json
-import pickle
 import runpy
 from pathlib import Path
 
@@ -61,8 +59,4 @@ def answers(model):
 
 
 if __name__ == "__main__":
-    for name, (model, y) in models().items():
-        if not (HERE / f"{name}.rforest").exists():
-            model.set_params(random_state=0).fit(frame(), y).save(HERE / f"{name}.rforest")
-            (HERE / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-            (HERE / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
+    FORMAT_1["make"](HERE, frame(), models(), answers)

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.table import arrays
 from rforest._data.table.cells import Source, as_coded
-from rforest._data.table.column import NUMBER, Column
+from rforest._data.table.column import NUMBER, Column, Kind
+from rforest._data.table.dates import ORDERS
 from rforest._data.table.names import locate, plain_name
 from rforest._data.table.unseen import FEWEST_UNSEEN, is_surprising, warn_unseen
-from rforest._data.table.values import Misread
+from rforest._data.table.values import Family, Misread
 from rforest._spec import Matrix
 
 # Up to this many dicts are quicker read value by value than column by column.
@@ -196,11 +197,8 @@ class Schema:
         return [column.encode_value for column in self.columns]
 
     def to_json(self) -> dict[str, Any]:
-        """The schema in lists, dicts, strings and numbers."""
-        columns = [
-            {"feature": feature} | {part.name: getattr(column, part.name) for part in fields(column)}
-            for feature, column in sorted(self.special.items())
-        ]
+        """The schema in lists, dicts, strings and numbers. Its keys are those of format 2."""
+        columns = [_column_to_json(feature, column) for feature, column in sorted(self.special.items())]
         gaps = None if self.gaps is None else sorted(self.gaps)
         return {"n_features": self.n_features, "names": self.names, "columns": columns, "gaps": gaps}
 
@@ -208,24 +206,54 @@ class Schema:
     def from_json(cls, data: Mapping[str, Any]) -> Schema:
         n_features, names = data["n_features"], data["names"]
         special = {column["feature"]: _column_from_json(column) for column in data["columns"]}
-        gaps = None if data.get("gaps") is None else frozenset(data["gaps"])
-        if (names is not None and len(names) != n_features) or not all(0 <= f < n_features for f in special):
+        gaps = None if data["gaps"] is None else frozenset(data["gaps"])
+        listed = names is None or (isinstance(names, list | tuple) and len(names) == n_features)
+        features = all(
+            isinstance(f, int | np.integer) and 0 <= f < n_features for f in (*special, *(gaps or ()))
+        )
+        if not (isinstance(n_features, int | np.integer) and listed and features):
             raise ValueError("the columns of the schema do not match its number of features")
-        return cls(n_features, None if names is None else list(map(plain_name, names)), special, gaps)
+        return cls(int(n_features), None if names is None else list(map(plain_name, names)), special, gaps)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_json, (self.to_json(),)
 
 
+def _column_to_json(feature: int, column: Column) -> dict[str, Any]:
+    return {
+        "feature": feature,
+        "kind": column.kind,
+        "holds": column.holds,
+        "labels": column.labels,
+        "edges": column.edges,
+        "order": column.order,
+        "other": column.other,
+        "one_offs": column.one_offs,
+        "verbatim": column.verbatim,
+    }
+
+
 def _column_from_json(data: Mapping[str, Any]) -> Column:
-    held = data["kind"], tuple(data["holds"]), tuple(data["labels"]), tuple(data["edges"])
-    if "other" not in data:  # format 1
-        return Column(*held, verbatim=bool(data["labels"]))
     other, one_offs = data["other"], data["one_offs"]
-    return Column(
-        *held,
+    column = Column(
+        kind=data["kind"],
+        holds=tuple(data["holds"]),
+        labels=tuple(data["labels"]),
+        edges=tuple(data["edges"]),
         order=data["order"],
         other=None if other is None else float(other),
         one_offs=None if one_offs is None else (int(one_offs[0]), int(one_offs[1])),
         verbatim=bool(data["verbatim"]),
     )
+    if not (
+        column.kind in get_args(Kind)
+        and (column.holds or column.kind == "empty")
+        and set(column.holds) <= set(get_args(Family))
+        and all(isinstance(label, str | int | float) for label in column.labels)
+        and all(isinstance(edge, int) for edge in column.edges)
+        and list(column.edges) == sorted(column.edges)
+        and column.order in (None, *ORDERS)
+        and (column.one_offs is None or 0 <= column.one_offs[0] <= column.one_offs[1] < 2**63)
+    ):
+        raise ValueError(f"column {data['feature']!r:.20} has an unknown kind, or parts that do not fit")
+    return column

@@ -8,6 +8,7 @@ const LEFT_IS_LEAF: u64 = 1;
 const RIGHT_IS_LEAF: u64 = 2;
 pub(super) const MISSING_GOES_RIGHT: u64 = 4;
 pub(super) const FINE: u64 = 8;
+pub(super) const KNOWN_FLAGS: u64 = LEFT_IS_LEAF | RIGHT_IS_LEAF | MISSING_GOES_RIGHT | FINE;
 
 pub(super) fn flags(split: &Split) -> u64 {
     let [left, right] = split.children.map(|link| u64::from(link.is_leaf()));

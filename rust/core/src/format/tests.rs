@@ -87,6 +87,21 @@ fn trees_come_back_the_same() {
     }
 }
 
+#[test]
+fn unknown_flags_are_refused() {
+    let tree = &random_forest(1, 1, 40)[0];
+    let fields = [Field::Kinds, Field::Kinds, Field::SplitFlags, Field::SplitFlags];
+    for (field, flag) in fields.into_iter().zip([64, 128, 16, 1 << 40]) {
+        let (mut sound, mut changed) = (Streams::default(), Streams::default());
+        trees::take_apart(tree, &mut sound).unwrap();
+        // The flagged words go in front, where the reader takes them in place of the tree's own.
+        changed.push(field, sound.get(field).iter().map(|word| word | flag)).unwrap();
+        trees::take_apart(tree, &mut changed).unwrap();
+        let error = trees::put_together(&mut changed.cursors(), tree.shape(), VERSION).unwrap_err();
+        assert!(error.to_string().contains("unknown flag"), "{error}");
+    }
+}
+
 /// The quick, seeded version of `fuzz/read_trees.rs`.
 #[test]
 fn changed_bytes_never_panic() {

@@ -20,7 +20,9 @@ const SPARSE: usize = 4;
 const COUNTS: usize = 8;
 const IMPURITIES: usize = 16;
 const SPLIT_STATISTICS: usize = 32;
+const KNOWN_FLAGS: usize = BEST_FIRST | LISTS_CHILDREN | SPARSE | COUNTS | IMPURITIES | SPLIT_STATISTICS;
 const CRITERION_SHIFT: usize = 8;
+const UNKNOWN_FLAG: &str = "a tree has an unknown flag. A newer rforest may have written it";
 
 pub(super) fn take_apart(tree: &Tree, streams: &mut Streams) -> Result<()> {
     let (parts, shape) = (tree.parts(), tree.shape());
@@ -57,6 +59,7 @@ pub(super) fn take_apart(tree: &Tree, streams: &mut Streams) -> Result<()> {
 
 pub(super) fn put_together(cursors: &mut Cursors, shape: &Shape, version: u32) -> Result<TreeParts> {
     let kind = cursors.take_one(Field::Kinds)?;
+    ensure!((kind % (1 << CRITERION_SHIFT)) & !KNOWN_FLAGS == 0, "{UNKNOWN_FLAG}");
     let criterion = CRITERIA.get(kind >> CRITERION_SHIFT).copied();
     let criterion = criterion.filter(|criterion| criterion.classifies() != shape.classes.is_empty());
     let criterion = criterion.ok_or_else(|| Error::Invalid("a tree has an unknown criterion".into()))?;
@@ -114,6 +117,7 @@ fn read_splits(kind: usize, cursors: &mut Cursors) -> Result<(Vec<Split>, Thresh
     ensure!(count < MAX_ROWS, "a tree has over {MAX_ROWS} leaves");
     let (flags, columns) =
         (cursors.take(Field::SplitFlags, count)?, cursors.take(Field::SplitColumns, count)?);
+    ensure!(flags.iter().all(|flags| flags & !links::KNOWN_FLAGS == 0), "{UNKNOWN_FLAG}");
     ensure!(
         columns.iter().all(|&column| column < 2 * MAX_COLUMNS as u64),
         "a split names an unknown feature"
