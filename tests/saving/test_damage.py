@@ -142,7 +142,6 @@ def attempt(seed):
         model = load(sections)
     except ValueError:
         return "refused"
-    model.n_jobs = None  # a setting, which loads as it was saved even if it is wrong
     uses = [
         lambda: model.predict(X.iloc[seed % len(X)]),
         lambda: model.predict(X.assign(town="unseen")),

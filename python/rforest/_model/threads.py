@@ -7,6 +7,8 @@ import time
 from functools import lru_cache
 
 from rforest import _core
+from rforest._model.params import is_whole
+from rforest.exceptions import InvalidParameterError
 
 # More threads than cores only cost time, but are honoured up to this many.
 _MOST_THREADS = 256
@@ -17,6 +19,8 @@ def thread_count(n_jobs: int | None) -> int:
 
     None is all of them within `OMP_NUM_THREADS`, by which joblib and Dask tell a worker process its share.
     """
+    if n_jobs is not None and not is_whole(n_jobs):  # it can be changed after `fit`
+        raise InvalidParameterError(f"n_jobs must be an int or None; got {n_jobs!r}.")
     if n_jobs is not None and 0 < n_jobs <= _MOST_THREADS:
         return int(n_jobs)
     cores = _usable_cores(int(time.monotonic()))

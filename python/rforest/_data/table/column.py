@@ -113,7 +113,7 @@ class Column:
         if self.edges:
             edge = self.edges[min(max(int(value), 0), len(self.edges) - 1)]
             return str(edge) if self.kind == "number" else show_time(self.holds[0], edge)
-        if self.kind in ("instant", "duration"):
+        if self.kind in ("instant", "duration") and math.isfinite(value * 10**6):
             return show_time(self.holds[0], round(value * 10**6) * 1000)
         return str(value > 0.5) if self.kind == "boolean" else spell(value)
 
