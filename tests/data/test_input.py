@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 from rforest._data.rows import take_rows
 from rforest._data.table import Schema, fit_input
+from rforest._format.format1 import upgrade_schema
 
 NAN = np.nan
 LIBRARIES = {
@@ -460,7 +461,7 @@ def test_a_schema_of_format_1_reads_as_it_did():
         },
         {"feature": 1, "kind": "instant", "holds": ["instant", "text"], "labels": [], "edges": []},
     ]
-    schema = Schema.from_json({"n_features": 2, "names": ["c", "day"], "columns": columns})
+    schema = Schema.from_json(upgrade_schema({"n_features": 2, "names": ["c", "day"], "columns": columns}))
     for loaded in schema, Schema.from_json(json.loads(json.dumps(schema.to_json()))):
         labels = ["", " ", "07", "7", "oak", "oak ", " oak", "fir"]
         assert_array_equal(encoded(loaded, c=labels, day=None), [0, 0, 1, NAN, 2, 3, NAN, NAN])
