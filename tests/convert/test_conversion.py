@@ -18,6 +18,7 @@ from sklearn.tree import export_text
 import rforest
 from rforest._convert.probes import probe_rows
 from rforest.base import parameter_defaults
+from rforest.ensemble._base import ForestRegressor
 
 QUERY = make_table(seed=7, missing=0.2)[0]
 VARIANTS = [
@@ -270,3 +271,13 @@ def test_onnx(exported):
     graph = pytest.importorskip("skl2onnx").to_onnx(model, rows[:1], options=options)
     session = pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())
     assert_allclose(session.run(None, {"X": rows})[-1].squeeze(), expected, atol=1e-5)
+
+
+def test_an_estimator_that_scikit_learn_lacks_is_refused():
+    class Novel(ForestRegressor):
+        __init__ = rforest.RandomForestRegressor.__init__
+        splitter = "best"
+
+    model = Novel(2).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="no estimator like Novel"):
+        model.to_sklearn()

@@ -259,7 +259,16 @@ def predictor_of(model: TreeModel) -> Predictor:
 
 def is_ordinary(model: object) -> bool:
     """Whether a model is just its trees. A subclass may have its own ways, so it must say so itself."""
-    return bool(vars(type(model)).get("_is_ordinary"))
+    return bool(vars(type(model)).get("_is_ordinary")) and not own_method(model, "predict", "predict_proba")
+
+
+def own_method(model: object, *names: str) -> str | None:
+    """The first of these methods that a subclass has overridden, so that the trees may answer otherwise."""
+    for name in names:
+        owner = next((vars(cls) for cls in type(model).__mro__ if name in vars(cls)), None)
+        if owner is not None and not owner.get("_answers_as_its_trees"):
+            return name
+    return None
 
 
 def builtin(cls: Model) -> Model:

@@ -18,6 +18,7 @@ from rforest.metrics._classes import warn_if_none_is_a_class
 
 class Classifier(TreeModel):
     _estimator_type = "classifier"
+    _answers_as_its_trees = True
     _rules = params.CLASSIFIER_RULES
 
     def _encode_targets(self, y: Any, n_rows: int) -> Targets:
@@ -67,6 +68,7 @@ class Classifier(TreeModel):
 
 class Regressor(TreeModel):
     _estimator_type = "regressor"
+    _answers_as_its_trees = True
     _rules = params.REGRESSOR_RULES
 
     def _encode_targets(self, y: Any, n_rows: int) -> Targets:

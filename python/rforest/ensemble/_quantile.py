@@ -31,6 +31,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     """
 
     _keeps_leaf_rows = True
+    _answers_as_its_trees = True
 
     def predict(self, X: Any, quantiles: Any = None) -> Floats:
         """Quantiles of the target for each row, or without `quantiles` its mean, as any forest predicts it.

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from rforest import _core
 from rforest._data.targets import Targets, encode_labels, encode_numbers
-from rforest._estimator import Classifier, Predictor, Regressor, predictor_of
+from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of
 from rforest._spec import Bagging, Matrix
 
 
-def check_model(model: Any) -> Predictor:
+def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba")) -> Predictor:
+    """Inspection reads the trees, so `methods` must answer as those do."""
     if not isinstance(model, (Classifier, Regressor)):
         raise TypeError(
             f"model must be an rforest classifier or regressor, not a {type(model).__name__}. Take it from a "
             "search with best_estimator_, from a pipeline with [-1], or use rforest.from_sklearn."
+        )
+    if method := own_method(model, *methods):
+        raise ValueError(
+            f"{type(model).__name__} has its own {method}, which its trees do not describe. "
+            "Inspect a model of the class that it derives from."
         )
     return predictor_of(model)
 

@@ -75,7 +75,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     model : a fitted tree or forest
     X : anything that `predict` takes
     """
-    fitted, threads, hard = check_model(model)
+    fitted, threads, hard = check_model(
+        model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"]
+    )
     matrix = fitted.schema.encode(X)
     values, base = _core.shap_values(fitted.forest, matrix, threads, hard)
     base_values = np.tile(base, (len(values), 1))

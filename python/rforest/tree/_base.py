@@ -78,6 +78,8 @@ class BaseDecisionTree(TreeModel):
 
 
 class TreeClassifier(BaseDecisionTree, Classifier):
+    _answers_as_its_trees = True
+
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The label with the most weight in each row's leaf; a tie goes to the first in `classes_`."""
         return Classifier.predict(self, X)
@@ -88,6 +90,8 @@ class TreeClassifier(BaseDecisionTree, Classifier):
 
 
 class TreeRegressor(BaseDecisionTree, Regressor):
+    _answers_as_its_trees = True
+
     def predict(self, X: Any, check_input: bool = True) -> Floats:
         """The value of each row's leaf; rows x outputs for several outputs."""
         return Regressor.predict(self, X)
