@@ -77,7 +77,8 @@ for check in "${@:?name the checks to run}"; do
         ;;
     no-avx)
         with_wheel python3
-        run_example qemu-x86_64 -cpu Nehalem
+        # Left to guess, the OpenBLAS in numpy can pick kernels that the emulated CPU lacks.
+        OPENBLAS_CORETYPE=Nehalem run_example qemu-x86_64 -cpu Nehalem
         ;;
     aarch64)
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
