@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rforest_core::error::{Result, collected};
-use rforest_core::forest::{Bags, Splits};
+use rforest_core::forest::{Bags, SampledSets};
 use rforest_core::run::Progress;
 
 use crate::call::{run, to_python};
@@ -47,7 +47,7 @@ pub fn list_splits<'py>(
     splits: Bound<'py, PyAny>,
     n_rows: usize,
 ) -> PyResult<(Sets<'py>, Option<Sets<'py>>)> {
-    let mut listed = Splits::new(n_rows);
+    let mut listed = SampledSets::new(n_rows);
     for split in splits.try_iter()? {
         splits.py().check_signals()?;
         let (train, test): (PyReadonlyArray1<i64>, Option<PyReadonlyArray1<i64>>) = split?.extract()?;

@@ -2,14 +2,14 @@
 
 mod bagging;
 mod fill;
-mod splits;
+mod sampled;
 mod train;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use bagging::{Bagging, Bags, Draw, RowSet};
-pub use splits::Splits;
+pub use sampled::SampledSets;
 pub use train::{Task, grow};
 
 use crate::error::{Result, collected, filled};

@@ -10,7 +10,7 @@ use ndarray::ArrayView2;
 
 use super::descent::Descent;
 use super::grid::{Cells, Grid, WORD_ROWS};
-use super::top::{self, RowSet, TILE, Top};
+use super::top::{self, TILE, TileRows, Top};
 use crate::aligned::Aligned;
 use crate::data::{Element, with_dense};
 use crate::error::{Result, lengthen};
@@ -197,7 +197,7 @@ impl Block {
         let mut top = std::mem::take(&mut self.top);
         self.descend(tree, matrix, |descent, cells| {
             for first in (0..len).step_by(TILE) {
-                let (count, mut set) = (TILE.min(len - first), RowSet::EMPTY);
+                let (count, mut set) = (TILE.min(len - first), TileRows::EMPTY);
                 for (word, rows) in set.0.iter_mut().zip((first..first + count).step_by(WORD_ROWS)) {
                     *word = wanted(start + rows..start + len.min(rows + WORD_ROWS));
                 }

@@ -10,7 +10,7 @@ const STAGES: [usize; 6] = [53, 59, 67, 77, 88, 100];
 /// A stage of fewer trees would save less than it costs.
 const FEWEST_TREES: usize = 4;
 /// So would loading dense rows again, with more than this many features for each tree that is left.
-const FEATURES_PER_TREE: usize = 32;
+const RELOADED_PER_TREE: usize = 32;
 
 #[derive(Default)]
 struct Scratch {
@@ -27,7 +27,7 @@ impl Forest {
         // Each addition rounds by at most this share of the largest sum, and so does the division.
         let rounding = 4.0 * f64::EPSILON * swing * (trees.len() as f64).powi(2);
         let reloaded = if matches!(matrix, Matrix::Sparse(_)) { 0 } else { shape.features };
-        let fewest_left = FEWEST_TREES.max(reloaded / FEATURES_PER_TREE);
+        let fewest_left = FEWEST_TREES.max(reloaded / RELOADED_PER_TREE);
         self.map_blocks(matrix, shape.outputs, runner, |block: &mut Block, scratch, classes, progress| {
             let (Scratch { rows, sums }, first, mut done) = (scratch, block.rows().start, 0);
             rows.splice(.., block.rows());

@@ -16,9 +16,9 @@ const NODE_STEPS: usize = 8;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(super) struct RowSet(pub [u64; WORDS]);
+pub(super) struct TileRows(pub [u64; WORDS]);
 
-impl RowSet {
+impl TileRows {
     pub const EMPTY: Self = Self([0; WORDS]);
 }
 
@@ -26,10 +26,10 @@ impl RowSet {
 pub(super) struct Top {
     /// The splits that wait, each with the number of its rows, and their sets.
     waiting: Vec<(Link, usize)>,
-    sets: Vec<RowSet>,
+    sets: Vec<TileRows>,
     /// Where rows have left, and for each bit of an index there, the rows that have it set.
     exits: Vec<Link>,
-    planes: Vec<RowSet>,
+    planes: Vec<TileRows>,
 }
 
 /// Writes where each of `len` rows from `first` on leaves the top. Those that are not `wanted` are at a leaf.
@@ -40,7 +40,7 @@ pub(super) fn pass<S: Simd>(
     top: &mut Top,
     cells: &Cells,
     (first, len): (usize, usize),
-    wanted: &RowSet,
+    wanted: &TileRows,
     links: &mut [Link],
 ) {
     let (splits, words) = (&cells.tree.parts().splits[..], len.div_ceil(WORD_ROWS));
@@ -50,7 +50,7 @@ pub(super) fn pass<S: Simd>(
         usize::MAX
     };
     // Each set that waits has its own rows, and at least the fewest.
-    top.sets.resize(top.sets.len().max(len / fewest + 2), RowSet::EMPTY);
+    top.sets.resize(top.sets.len().max(len / fewest + 2), TileRows::EMPTY);
     top.exits.splice(.., [Link::leaf(0)]);
     top.planes.clear();
     top.sets[0] = *wanted;
@@ -109,7 +109,7 @@ impl Top {
         let number = self.exits.len();
         self.exits.push(link);
         if number.is_power_of_two() {
-            self.planes.push(RowSet::EMPTY);
+            self.planes.push(TileRows::EMPTY);
         }
         let set = &self.sets[place].0.as_chunks().0[..words.div_ceil(LANES / 2)];
         for bit in set_bits(number as u64) {

@@ -22,7 +22,7 @@ use self::classes::Classes;
 use self::forks::{Fork, Forks};
 use self::numbers::Numbers;
 use self::quads::Quads;
-use self::random::RandomCuts;
+use self::random::QuadCuts;
 pub(super) use self::words::Layout;
 use self::words::{Block, Members, Side, Targets};
 use super::Context;
@@ -77,7 +77,7 @@ struct Buffers {
     buds: Vec<Bud>,
     differences: Vec<u8>,
     quads: Quads,
-    random: RandomCuts,
+    random: QuadCuts,
     candidates: Candidates,
     forks: Forks,
 }

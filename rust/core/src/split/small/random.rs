@@ -16,7 +16,7 @@ use crate::tree::Split;
 
 /// Each of these has an entry for each feature that varies, in the order drawn.
 #[derive(Default)]
-pub(super) struct RandomCuts {
+pub(super) struct QuadCuts {
     /// Whether missing values go left, and how far along the feature its cut lies.
     draws: Vec<(bool, Fraction)>,
     thresholds: Vec<Threshold>,
@@ -25,7 +25,7 @@ pub(super) struct RandomCuts {
     tallied: usize,
 }
 
-impl RandomCuts {
+impl QuadCuts {
     #[inline(always)]
     pub fn begin(&mut self, features: usize) -> Result<()> {
         lengthen(&mut self.draws, features + 3)?;

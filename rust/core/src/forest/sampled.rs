@@ -6,13 +6,13 @@ use crate::error::{Result, filled, push, with_room};
 pub type Sets = Vec<Vec<u32>>;
 
 /// Takes the splits one at a time, and keeps a test set only if it is not simply all the other rows.
-pub struct Splits {
+pub struct SampledSets {
     rows: usize,
     train: Sets,
     test: Vec<Option<Vec<u32>>>,
 }
 
-impl Splits {
+impl SampledSets {
     pub fn new(rows: usize) -> Self {
         Self { rows, train: Vec::new(), test: Vec::new() }
     }
