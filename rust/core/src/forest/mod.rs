@@ -21,6 +21,7 @@ pub struct Forest {
     trees: Vec<Arc<Tree>>,
     most_orders: usize,
     has_fine_splits: bool,
+    swing: f64,
 }
 
 impl Forest {
@@ -31,7 +32,13 @@ impl Forest {
             "the trees differ in their features, outputs or classes"
         );
         let most_orders = trees.iter().map(|tree| tree.parts().orders.len()).fold(0, usize::max);
-        Ok(Self { most_orders, has_fine_splits: trees.iter().any(|tree| tree.has_fine_splits()), trees })
+        let swing = trees.iter().map(|tree| tree.swing()).fold(1.0, f64::max);
+        Ok(Self {
+            most_orders,
+            swing,
+            has_fine_splits: trees.iter().any(|tree| tree.has_fine_splits()),
+            trees,
+        })
     }
 
     pub fn trees(&self) -> &[Arc<Tree>] {
@@ -49,6 +56,11 @@ impl Forest {
 
     pub(crate) fn has_fine_splits(&self) -> bool {
         self.has_fine_splits
+    }
+
+    /// The most that any one tree can add to a class's lead.
+    pub(crate) fn swing(&self) -> f64 {
+        self.swing
     }
 
     pub fn select(&self, trees: Range<usize>) -> Result<Self> {

@@ -23,7 +23,7 @@ impl Forest {
     /// Rows x outputs: the first class with the highest mean.
     pub fn predict_classes(&self, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Vec<i64>> {
         let (shape, width, trees) = (self.shape(), self.shape().width(), self.trees());
-        let swing = trees.iter().map(|tree| tree.swing()).fold(1.0, f64::max);
+        let swing = self.swing();
         // Each addition rounds by at most this share of the largest sum, and so does the division.
         let rounding = 4.0 * f64::EPSILON * swing * (trees.len() as f64).powi(2);
         let reloaded = if matches!(matrix, Matrix::Sparse(_)) { 0 } else { shape.features };
