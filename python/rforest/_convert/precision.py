@@ -7,12 +7,12 @@ two of its values happen to meet. A column with many, or with a large offset, re
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from rforest import _core
+from rforest._data.ambiguity import warn_caller
 from rforest._spec import Floats
 
 # Of a column's splits, both by number and by the weight that they part. Chance gives about rows / 10**8.
@@ -41,12 +41,11 @@ def check_precision(forest: _core.Forest, names: Sequence[Hashable]) -> None:
                 f"{thresholds[own & fine][0]}. Subtract any large offset, and fit on X.astype('float32')."
             )
     if columns:
-        warnings.warn(
+        warn_caller(
             f"{fine.sum():,} of {len(fine):,} splits part values that meet in float32, to which scikit-learn "
             f"rounds its input, such as {thresholds[fine][0]} in column {names[features[fine][0]]!r}. "
             "A float64 row within that rounding of such a threshold can take the other branch. All other "
-            "rows, and all float32 input, get the same predictions.",
-            stacklevel=4,
+            "rows, and all float32 input, get the same predictions."
         )
 
 
