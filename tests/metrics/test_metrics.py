@@ -161,7 +161,7 @@ def test_r2_of_a_constant_target():
     assert metrics.r2_score([0.1] * 7, [0.2] * 7, force_finite=False) == -np.inf
 
 
-@pytest.mark.parametrize("name", metrics.get_scorer_names())
+@pytest.mark.parametrize("name", sorted(set(metrics.get_scorer_names()) - {"neg_mean_pinball_loss"}))
 def test_named_scorers(name):
     X = np.random.default_rng(6).normal(size=(N, 3))
     if name == "r2" or name.endswith("error"):

@@ -75,7 +75,10 @@ def accuracy(truth: Truth, predicted: NDArray[Any]) -> Floats:
 
 
 def balanced_accuracy(truth: Truth, predicted: NDArray[Any]) -> Floats:
-    tally = _tally(truth, predicted)
+    return mean_recall(_tally(truth, predicted))
+
+
+def mean_recall(tally: Tally) -> Floats:
     return _mean_of(_divide(tally, "recall", 0.0), tally.actual > 0)
 
 
@@ -95,7 +98,7 @@ def _divide(tally: Tally, ratio: Ratio, zero_division: Any, counted: Any = True)
     return ratios
 
 
-def _average(tally: Tally, counted: Any, ratio: Ratio, average: str | None, zero_division: Any) -> Floats:
+def mean_ratio(tally: Tally, counted: Any, ratio: Ratio, average: str | None, zero_division: Any) -> Floats:
     if average in ("micro", "binary"):
         totals = Tally(*((part * counted).cumsum(axis=-1)[..., -1:] for part in tally))
         return _divide(totals, ratio, zero_division)[..., 0]
@@ -135,7 +138,7 @@ def hit_ratio(
         counted = positive
     elif chosen is not None:
         tally, counted = Tally(*(part[..., chosen] for part in tally)), np.ones(len(chosen), bool)
-    return _average(tally, counted, ratio, average, zero_division)
+    return mean_ratio(tally, counted, ratio, average, zero_division)
 
 
 def _read_pair(y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -286,7 +289,7 @@ def _ratio_score(ratio: Ratio, name: str, summary: str) -> Any:
         else:
             weights = read_weights(sample_weight, len(actual))
             tally = _tally_indicators(actual, predicted, labels, weights, average == "samples")
-            scores = _average(tally, True, ratio, None if average == "samples" else average, zero_division)
+            scores = mean_ratio(tally, True, ratio, None if average == "samples" else average, zero_division)
             if average == "samples":
                 scores = _mean_of(scores, ~np.isnan(scores) * relative_weights(weights, len(scores)))
         return scores if average is None else float(scores)

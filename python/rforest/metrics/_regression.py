@@ -9,6 +9,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,11 @@ def root_squared_error(truth: Floats, predicted: Floats, weights: Floats | None)
 
 def absolute_error(truth: Floats, predicted: Floats, weights: Floats | None) -> Floats:
     return mean_over_rows(np.abs(truth - predicted), weights)
+
+
+def _pinball(truth: Floats, predicted: Floats, weights: Floats | None, alpha: float) -> Floats:
+    shortfall = truth - predicted
+    return mean_over_rows(np.maximum(alpha * shortfall, (alpha - 1) * shortfall), weights)
 
 
 def _variance(truth: Floats, weights: Floats | None) -> Floats:
@@ -103,6 +109,24 @@ def mean_absolute_error(
 ) -> Any:
     """The mean distance between prediction and truth. Arguments are as in `mean_squared_error`."""
     return _measure(absolute_error, y_true, y_pred, sample_weight, multioutput)
+
+
+def mean_pinball_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    alpha: float = 0.5,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The loss that the true `alpha` quantile makes least.
+
+    A prediction costs `alpha` for each unit that it is too low, and `1 - alpha` for each that it is too high.
+    The other arguments are as in `mean_squared_error`.
+    """
+    if not (isinstance(alpha, Real) and 0 <= alpha <= 1):
+        raise ValueError(f"alpha must be a number in [0, 1]; got {alpha!r}.")
+    return _measure(partial(_pinball, alpha=float(alpha)), y_true, y_pred, sample_weight, multioutput)
 
 
 def r2_score(

@@ -12,11 +12,24 @@ from typing import Any
 import numpy as np
 
 from rforest.base import _hooks
-from rforest.metrics import _labels, _probabilities, _regression
+from rforest.metrics import _calibration, _labels, _probabilities, _ranking, _regression
 from rforest.metrics._classes import cover_labels, warn_if_none_is_a_class
 
 _SCORES = ("decision_function", "predict_proba")
-_TAKING_LABELS = (_probabilities.log_loss, _probabilities.roc_auc_score)
+_TAKING_LABELS = (_probabilities.log_loss, _ranking.roc_auc_score, _calibration.brier_score_loss)
+_OF_PROBABILITIES = {
+    metric.__name__: metric for metric in (*_TAKING_LABELS, _ranking.average_precision_score)
+}
+_ONLY_IN_SKLEARN = (
+    "coverage_error",
+    "d2_brier_score",
+    "d2_log_loss_score",
+    "dcg_score",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
+    "ndcg_score",
+    "top_k_accuracy_score",
+)
 
 
 @dataclass(eq=False)
@@ -30,10 +43,12 @@ class Scorer:
     # The same metric for a batch of predictions: a kernel of `_labels` or of `_regression`.
     label_kernel: Callable[..., Any] | None = field(default=None, repr=False)
     number_kernel: _regression.Kernel | None = field(default=None, repr=False)
+    # Which of `labels` and `pos_label` the metric gets from the model's classes.
+    supplies: Sequence[str] = field(default=(), repr=False)
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None, **options: Any) -> Any:
         if (classes := getattr(estimator, "classes_", None)) is not None:
-            if len(classes) == 1 and self.metric in _TAKING_LABELS:
+            if len(classes) == 1 and (self.supplies or self.metric in _TAKING_LABELS):
                 raise ValueError(
                     f"{self.metric.__name__} needs a model of two or more classes, not {classes}."
                 )
@@ -60,12 +75,19 @@ class Scorer:
             response = np.column_stack([output[:, -1] for output in response])
         elif classes is not None and np.shape(y_true)[1:] in ((), (1,)):
             # The rows at hand may hold a class that has no column, and lack one that has.
-            takes_labels = self.metric in _TAKING_LABELS
+            takes_labels = "labels" in self.supplies or self.metric in _TAKING_LABELS
             if method == "predict_proba":
                 listed = options.get("labels") if takes_labels else None
                 response, classes = cover_labels(y_true, np.asarray(response), np.asarray(classes), listed)
             if takes_labels:
                 options = {**options, "labels": classes}
+            if "pos_label" in self.supplies and len(classes) <= 2:
+                options = {"pos_label": classes[-1], **options}
+            elif self.supplies and self.metric is _ranking.average_precision_score:
+                # It has no `labels`, so it gets a 0/1 column for each class that these rows hold.
+                members = np.reshape(y_true, (-1, 1)) == classes
+                held = members.any(axis=0)
+                y_true, response = members[:, held], response[:, held]
         if isinstance(classes, np.ndarray) and len(classes) == 2:
             first_is_positive = "pos_label" in options and options["pos_label"] == classes[0]
             if response.ndim == 2:
@@ -86,6 +108,30 @@ class Scorer:
     def _accept_sample_weight(self) -> bool:
         """Searches, scikit-learn's too, ask this before they pass weights."""
         return takes_weights(self.metric)
+
+
+class _QuantileScorer(Scorer):
+    """Scores each quantile that the estimator predicts at its own level, and takes the mean."""
+
+    def score_fold(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> Any:
+        levels, predicted = _predicted_quantiles(estimator), np.asarray(estimator.predict(X))
+        if not np.ndim(levels):
+            levels, predicted = [levels], predicted[..., None]
+        if predicted.ndim < 2 or predicted.shape[-1] != len(levels):
+            raise ValueError(f"default_quantiles is {levels}, but predict gives the shape {predicted.shape}.")
+        scorers = (replace(self, options={"alpha": level} | self.options) for level in levels)
+        scores = [one.rate(y_true, predicted[..., at], None, sample_weight) for at, one in enumerate(scorers)]
+        return sum(scores) / len(scores)
+
+
+def _predicted_quantiles(estimator: Any) -> Any:
+    """The `default_quantiles` of the model that answers for a pipeline or a search; else the median."""
+    if hasattr(estimator, "steps"):
+        return _predicted_quantiles(estimator.steps[-1][1])
+    if hasattr(estimator, "best_estimator_"):
+        return _predicted_quantiles(estimator.best_estimator_)
+    levels = getattr(estimator, "default_quantiles", None)
+    return 0.5 if levels is None or isinstance(levels, str) else levels
 
 
 def takes_weights(measure: Any) -> bool:
@@ -115,12 +161,44 @@ def make_scorer(
     return Scorer(score_func, methods, 1 if greater_is_better else -1, kwargs)
 
 
+def unwrap_partial(function: Any) -> tuple[Any, dict[str, Any]]:
+    """The function inside any `functools.partial` of keywords, and those keywords."""
+    options: dict[str, Any] = {}
+    while isinstance(function, partial) and not function.args:
+        function, options = function.func, function.keywords | options
+    return function, options
+
+
+def scorer_of_metric(function: Any) -> Scorer | None:
+    """A scorer that feeds probabilities to a metric known to need them, and keeps its sign. Else None.
+
+    The metric is ours or scikit-learn's, bare or in a `functools.partial`. Where we have one of that name it
+    is used, since it has the same values and takes weights in more cases.
+    """
+    function, options = unwrap_partial(function)
+    package = str(getattr(function, "__module__", "")).split(".")[:2]
+    name = getattr(function, "__name__", "")
+    is_known = name in _OF_PROBABILITIES or name in _ONLY_IN_SKLEARN
+    if not is_known or package not in (["rforest", "metrics"], ["sklearn", "metrics"]):
+        return None
+    metric = _OF_PROBABILITIES.get(name, function)
+    if metric is _ranking.roc_auc_score:
+        options.setdefault("multi_class", "ovr")
+    supplies = [key for key in ("labels", "pos_label") if key in inspect.signature(metric).parameters]
+    return Scorer(metric, ("predict_proba",), options=options, supplies=supplies)
+
+
 def _named_scorers() -> dict[str, Scorer]:
     named = {
         "accuracy": Scorer(_labels.accuracy_score, label_kernel=_labels.accuracy),
         "balanced_accuracy": Scorer(_labels.balanced_accuracy_score, label_kernel=_labels.balanced_accuracy),
         "neg_log_loss": Scorer(_probabilities.log_loss, ("predict_proba",), -1),
-        "roc_auc": Scorer(_probabilities.roc_auc_score, _SCORES),
+        "roc_auc": Scorer(_ranking.roc_auc_score, _SCORES),
+        "average_precision": Scorer(_ranking.average_precision_score, _SCORES, supplies=("pos_label",)),
+        "neg_brier_score": Scorer(
+            _calibration.brier_score_loss, ("predict_proba",), -1, supplies=("pos_label",)
+        ),
+        "neg_mean_pinball_loss": _QuantileScorer(_regression.mean_pinball_loss, sign=-1),
         "r2": Scorer(_regression.r2_score, number_kernel=_regression.r2),
     }
     for loss, kernel in (
@@ -140,7 +218,7 @@ def _named_scorers() -> dict[str, Scorer]:
     for scheme in "ovr", "ovo":
         for average in "macro", "weighted":
             options = {"multi_class": scheme, "average": average}
-            scorer = Scorer(_probabilities.roc_auc_score, ("predict_proba",), options=options)
+            scorer = Scorer(_ranking.roc_auc_score, ("predict_proba",), options=options)
             named[f"roc_auc_{scheme}_{average}".removesuffix("_macro")] = scorer
     return named
 
