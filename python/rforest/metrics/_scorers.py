@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
@@ -82,7 +83,7 @@ class Scorer:
             if takes_labels:
                 options = {**options, "labels": classes}
             if "pos_label" in self.supplies and len(classes) <= 2:
-                options = {"pos_label": classes[-1], **options}
+                options = {"pos_label": classes[positive_place(classes)], **options}
             elif self.supplies and self.metric is _ranking.average_precision_score:
                 # It has no `labels`, so it gets a 0/1 column for each class that these rows hold.
                 members = np.reshape(y_true, (-1, 1)) == classes
@@ -169,6 +170,25 @@ def unwrap_partial(function: Any) -> tuple[Any, dict[str, Any]]:
     return function, options
 
 
+def positive_place(classes: Any) -> int:
+    """Of two classes, the positive one is the label 1, as in scikit-learn, or else the second."""
+    return 0 if len(classes) == 1 or np.asarray(classes).tolist()[0] == 1 else 1
+
+
+def with_positive(scorer: Scorer, classes: Any) -> Scorer:
+    """Names the positive one of two classes to a metric that has a use for a `pos_label` and was given none."""
+    metric, options = unwrap_partial(scorer.metric)
+    options |= scorer.options
+    if "pos_label" not in options and options.get("average", "binary") == "binary":
+        with suppress(ValueError):  # compiled functions may have no signature
+            given = inspect.signature(metric).parameters.get("pos_label")
+            if given and given.default in (1, None):
+                return replace(
+                    scorer, options={**scorer.options, "pos_label": classes[positive_place(classes)]}
+                )
+    return scorer
+
+
 def scorer_of_metric(function: Any) -> Scorer | None:
     """A scorer that feeds probabilities to a metric known to need them, and keeps its sign. Else None.
 
@@ -229,6 +249,13 @@ _NAMED = _named_scorers()
 def get_scorer_names() -> list[str]:
     """The names that `scoring` accepts without scikit-learn."""
     return sorted(_NAMED)
+
+
+def is_scoring_name(name: object) -> bool:
+    try:
+        return isinstance(name, str) and bool(get_scorer(name))
+    except ValueError:
+        return False
 
 
 def get_scorer(scoring: str | Callable[..., Any]) -> Callable[..., Any]:

@@ -9,11 +9,8 @@ a corner of the ROC curve's convex hull, which has few corners however rare a cl
 from __future__ import annotations
 
 import heapq
-import inspect
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
@@ -27,7 +24,7 @@ from rforest.metrics import _labels
 from rforest.metrics._inputs import read_weights, relative_weights
 from rforest.metrics._probabilities import read_probabilities
 from rforest.metrics._ranking import weigh_ties
-from rforest.metrics._scorers import Scorer, get_scorer, takes_weights, unwrap_partial
+from rforest.metrics._scorers import Scorer, get_scorer, positive_place, takes_weights, with_positive
 
 # A search tries this many corners, and this many even steps through each class, at first and in each of the
 # finer rounds: under 200 calls in all. If there are fewer cuts than `_FEW_CUTS`, it tries each.
@@ -70,8 +67,7 @@ def best_threshold(
 ) -> float:
     """The `t` in [0, 1] for which `probabilities >= t` scores best; of several, the nearest to 0.5.
 
-    `truth` holds places in the two `classes`, and `probabilities` are those of the second, which is positive
-    unless the scorer names a `pos_label`. `X` is only handed to the scorer, for one that reads the rows.
+    `truth` holds places in the two `classes`, and `probabilities` are those of the second. `X` is only handed to the scorer, for one that reads the rows.
     """
     scorer, classes = check_threshold_scorer(scorer), np.asarray(classes)
     if len(classes) != 2:
@@ -85,10 +81,11 @@ def best_threshold(
         weights = None
     cuts = _list_cuts(positive, probabilities, relative_weights(weights, len(positive)))
     if isinstance(scorer, Scorer) and scorer.label_kernel is not None:
-        return float(cuts.thresholds[_best(cuts.thresholds, _rate_all(scorer.label_kernel, cuts))])
+        scores = _rate_all(scorer.label_kernel, cuts, positive_place(classes))
+        return float(cuts.thresholds[_best(cuts.thresholds, scores)])
 
     if isinstance(scorer, Scorer):
-        scorer = _with_positive(scorer, classes[1]).score_fold
+        scorer = with_positive(scorer, classes).score_fold
     X, y = probabilities[:, None] if X is None else X, classes.take(positive)
     options = {} if weights is None else {"sample_weight": weights}
 
@@ -125,7 +122,7 @@ def _best(thresholds: Floats, scores: Floats) -> int:
     return int(tied[np.abs(thresholds[tied] - 0.5).argmin()])
 
 
-def _rate_all(kernel: Callable[..., Any], cuts: _Cuts) -> Floats:
+def _rate_all(kernel: Callable[..., Any], cuts: _Cuts, positive: int) -> Floats:
     """What a kernel of `_labels` gives at each cut."""
     tally = _labels.Tally(
         hits=np.column_stack([cuts.below[:, 0], cuts.above[:, 1]]),
@@ -137,23 +134,9 @@ def _rate_all(kernel: Callable[..., Any], cuts: _Cuts) -> Floats:
     # Accuracy is the recall of both classes pooled.
     options = kernel.keywords if isinstance(kernel, partial) else {"ratio": "recall", "average": "micro"}
     counted = (
-        np.array([False, True]) if options["average"] == "binary" else tally.actual + tally.predicted > 0
+        np.arange(2) == positive if options["average"] == "binary" else tally.actual + tally.predicted > 0
     )
     return _labels.mean_ratio(tally, counted, zero_division=0.0, **options)
-
-
-def _with_positive(scorer: Scorer, label: Any) -> Scorer:
-    """Gives `label` to a metric that has a use for a `pos_label` and was given none."""
-    metric, options = unwrap_partial(scorer.metric)
-    options |= scorer.options
-    if "pos_label" not in options and options.get("average", "binary") == "binary":
-        with suppress(ValueError):  # compiled functions may have no signature
-            if (given := inspect.signature(metric).parameters.get("pos_label")) and given.default in (
-                1,
-                None,
-            ):
-                return replace(scorer, options={**scorer.options, "pos_label": label})
-    return scorer
 
 
 def _search(rate: Callable[[float], float], cuts: _Cuts) -> float:
