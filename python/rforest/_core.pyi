@@ -5,7 +5,7 @@ from typing import Any, final
 
 from numpy.typing import NDArray
 
-from rforest._spec import Bagging, Floats, Indices, Matrix, Seeds, Task
+from rforest._spec import Bagging, Floats, Indices, Matrix, Seeds, Settings, Task
 
 __all__ = [
     "MAX_COLUMNS",
@@ -18,14 +18,17 @@ __all__ = [
     "Table",
     "__version__",
     "bag_rows",
+    "boost",
     "draw_seeds",
     "fingerprint",
+    "fit_softmax",
     "force",
     "grow",
     "instruction_sets",
     "list_splits",
     "out_of_bag_rows",
     "permutation_importance",
+    "predict_shuffled",
     "shap_values",
     "usable_cores",
 ]
@@ -61,11 +64,49 @@ def grow(
     The trees of all tasks share the threads. `progress` gets the count of trees done since its last call.
     """
 
+def boost(
+    task: Task,
+    X: Matrix,
+    later: Sequence[Settings],
+    pace: tuple[float, float, int],
+    threads: int,
+    progress: Callable[[int], object] | None = None,
+) -> tuple[Forest, Floats] | None:
+    """The boosted trees of a bagging by folds, and each row's held-out score. None if no round helps.
+
+    The rounds take the task's settings and the `later` ones in turn. `pace` is the rate, the ridge and the patience.
+    """
+
+def fit_softmax(
+    terms: Sequence[Floats],
+    classes: NDArray[Any],
+    weights: Floats,
+    prior: tuple[Sequence[float], Sequence[float]],
+    threads: int,
+) -> tuple[list[float], list[float]]:
+    """A slope for each of up to three terms, which are rows x classes, and an intercept for each class."""
+
 def fingerprint(X: Matrix, targets: NDArray[Any], threads: int, by_column: bool = False) -> tuple[int, int]:
     """A hash of X and one of the targets, the same for any layout. A sparse X is CSC if `by_column`."""
 
-def shap_values(forest: Forest, X: Matrix, threads: int, hard: bool) -> tuple[Floats, Floats]:
-    """Rows x features x value, and the mean value over the training rows."""
+def shap_values(
+    forest: Forest, X: Matrix, threads: int, hard: bool, derived_from: Sequence[int] = ...
+) -> tuple[Floats, Floats]:
+    """Rows x features x value, and the mean value over the training rows.
+
+    The last features of X stem from those that `derived_from` lists, and count as part of them.
+    """
+
+def predict_shuffled(
+    forest: Forest,
+    X: Matrix,
+    threads: int,
+    hard: bool,
+    bagging: Bagging,
+    ring: Indices,
+    features: tuple[int, int],
+) -> Floats:
+    """Places in the ring x a range of features x value: out of bag, with that feature from the ring's next row."""
 
 def permutation_importance(
     forest: Forest,
@@ -145,6 +186,9 @@ class Forest:
 
         With `out_of_bag`, X is the training data, and a row that no tree left out is NaN.
         """
+
+    def spreads(self, X: Matrix, threads: int, means: Floats, out_of_bag: Bagging | None = None) -> Floats:
+        """Rows x outputs: how far the training targets in a row's leaves lie from its prediction in `means`."""
 
     def predict_trees(self, X: Matrix, threads: int) -> Floats:
         """Trees x rows x outputs: each tree's value or class number."""

@@ -44,14 +44,20 @@ class Settings(NamedTuple):
     monotonic: Sequence[int] | None
 
 
+Kind: TypeAlias = Literal["single", "all", "bootstrap", "subsample", "coin", "folds", "given"]
+
+
 class Bagging(NamedTuple):
     """Which rows each tree sees. Rows are numbered as in the task's targets."""
 
     # "single": a tree on its own, on all rows; its one seed is the state of its feature draw.
     # "all": every row. "bootstrap": `size` draws with replacement, in proportion to `weights`.
     # "subsample": `size` draws without replacement from the rows of non-zero weight, or all of those.
+    # With `parts`, which holds the classes, either makes `sizes[c]` such draws within class c.
+    # "coin": each row, or each group in `parts`, with the chance `size / n_rows`.
+    # "folds": tree i holds out fold i of those in `parts`, round and round, and takes other rows by coin.
     # "given": `train[i]` for tree i.
-    kind: Literal["single", "all", "bootstrap", "subsample", "given"]
+    kind: Kind
     n_rows: int
     seeds: Seeds  # one for each tree
     size: int = 0
@@ -59,6 +65,8 @@ class Bagging(NamedTuple):
     balance_classes: bool = False  # reweigh each bag so that its classes weigh the same
     train: Sequence[Indices] | None = None  # a repeated row counts again
     test: Sequence[Indices] | None = None  # out-of-bag rows of "given"; by default all the others
+    parts: NDArray[np.uint32] | None = None
+    sizes: tuple[int, ...] = ()
 
 
 class Task(NamedTuple):

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use numpy::ndarray::{Array, Dimension, IntoDimension, Ix2, Ix3};
-use numpy::{Element, IntoPyArray, PyArray, PyArray1};
+use numpy::{Element, IntoPyArray, PyArray, PyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -13,7 +13,7 @@ use rforest_core::{self as core, Tree};
 
 use crate::arrays;
 use crate::call::{run, to_python};
-use crate::input::{Bagging, Matrix};
+use crate::input::{Bagging, Matrix, copied};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Output<'py, T, D> = PyResult<Bound<'py, PyArray<T, D>>>;
@@ -133,6 +133,21 @@ impl Forest {
         Ok(shaped(means, (matrix.rows(), stages.len(), self.0.shape().width()))?
             .permuted_axes([1, 0, 2])
             .into_pyarray(py))
+    }
+
+    #[pyo3(signature = (X, threads, means, out_of_bag=None))]
+    fn spreads<'py>(
+        &self,
+        py: Python<'py>,
+        X: Matrix,
+        threads: usize,
+        means: PyReadonlyArray2<f64>,
+        out_of_bag: Option<Bagging>,
+    ) -> Output<'py, f64, Ix2> {
+        let (matrix, means) = (X.view()?, copied(&means)?);
+        let bagging = out_of_bag.as_ref().map(Bagging::to_core).transpose()?;
+        let spreads = run(py, threads, |runner| self.0.spreads(&matrix, &means, bagging.as_ref(), runner))?;
+        Ok(shaped(spreads, (matrix.rows(), self.0.shape().width()))?.into_pyarray(py))
     }
 
     fn predict_trees<'py>(&self, py: Python<'py>, X: Matrix, threads: usize) -> Output<'py, f64, Ix3> {

@@ -112,6 +112,8 @@ pub struct Bagging<'py> {
     balance_classes: bool,
     train: Option<Vec<PyReadonlyArray1<'py, i64>>>,
     test: Option<Vec<PyReadonlyArray1<'py, i64>>>,
+    parts: Option<PyReadonlyArray1<'py, u32>>,
+    sizes: Vec<usize>,
 }
 
 impl Bagging<'_> {
@@ -119,9 +121,18 @@ impl Bagging<'_> {
         let sets = |sets: &Option<Vec<_>>| {
             sets.as_ref().map(|sets| sets.iter().map(rows).collect::<PyResult<Vec<_>>>()).transpose()
         };
+        let parts = self.parts.as_ref().map(copied).transpose()?;
+        let chance = self.size as f64 / self.n_rows as f64;
         let draw = match self.kind.as_str() {
             "single" => Draw::Single,
             "all" => Draw::All,
+            kind @ ("bootstrap" | "subsample") if parts.is_some() => Draw::ByClass {
+                classes: parts.unwrap_or_default(),
+                sizes: self.sizes.clone(),
+                replaces: kind == "bootstrap",
+            },
+            "coin" => Draw::Coin { chance, groups: parts },
+            "folds" => Draw::Folds { chance, folds: parts.unwrap_or_default() },
             "bootstrap" => Draw::Bootstrap(self.size),
             "subsample" => Draw::Subsample(self.size),
             "given" => Draw::Given { train: sets(&self.train)?.unwrap_or_default(), test: sets(&self.test)? },

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod bags;
+mod calibration;
 mod call;
 mod explain;
 mod forest;
@@ -48,6 +49,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bags::bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(bags::list_splits, module)?)?;
     module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(calibration::fit_softmax, module)?)?;
+    module.add_function(wrap_pyfunction!(train::boost, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     explain::register(module)

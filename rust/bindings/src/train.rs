@@ -2,14 +2,15 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use rforest_core::error::collected;
+use rforest_core::forest::{Boosted, Boosting};
 use rforest_core::random::NumpyRandom;
 use rforest_core::{self as core, Targets};
 
 use crate::call::{run, run_reporting, to_python};
-use crate::forest::Forest;
+use crate::forest::{Forest, shaped};
 use crate::input::{Bagging, Matrix, copied, rows, settings};
 
 #[pyclass(frozen, module = "rforest._core")]
@@ -86,11 +87,39 @@ pub fn grow(
     let unreported = AtomicUsize::new(tasks.iter().map(|task| task.bagging.seeds.len()).sum());
     let report = |py: Python, finished: usize| {
         unreported.fetch_sub(finished, Relaxed);
-        progress.as_ref().map_or(Ok(()), |progress| progress.call1(py, (finished,)).map(drop))
+        tell(py, progress.as_ref(), finished)
     };
     let forests = run_reporting(py, threads, report, |runner| core::forest::grow(&tasks, runner))?;
     report(py, unreported.load(Relaxed))?;
     Ok(forests.into_iter().map(|forests| forests.into_iter().map(Forest).collect()).collect())
+}
+
+/// The task's own settings are those of the first round, and `later` those of the next ones.
+#[pyfunction]
+#[pyo3(signature = (task, X, later, pace, threads, progress=None))]
+#[allow(non_snake_case)]
+pub fn boost<'py>(
+    task: Task<'py>,
+    X: Matrix,
+    later: Vec<Bound<PyAny>>,
+    pace: (f64, f64, usize),
+    threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Option<(Forest, Bound<'py, PyArray2<f64>>)>> {
+    let (py, targets, matrix, (rate, ridge, patience)) = (task.table.py(), task.targets()?, X.view()?, pace);
+    let core::Task { table, targets, settings: first, bagging, .. } = task.to_core(&targets)?;
+    let settings = [Ok(first)].into_iter().chain(later.iter().map(settings)).collect::<PyResult<_>>()?;
+    let boosting = Boosting { table, targets, settings, bagging, rate, ridge, patience };
+    let report = |py: Python, trees: usize| tell(py, progress.as_ref(), trees);
+    let boosted =
+        run_reporting(py, threads, report, |runner| core::forest::boost(&boosting, &matrix, runner))?;
+    let Some(Boosted { forest, held_out }) = boosted else { return Ok(None) };
+    let held_out = shaped(held_out, (matrix.rows(), forest.shape().width()))?;
+    Ok(Some((Forest(forest), held_out.into_pyarray(py))))
+}
+
+fn tell(py: Python, progress: Option<&Py<PyAny>>, trees: usize) -> PyResult<()> {
+    progress.map_or(Ok(()), |progress| progress.call1(py, (trees,)).map(drop))
 }
 
 #[pyfunction]

@@ -5,6 +5,7 @@
 //! which `predict` walks. `docs/architecture.md` tells how and why.
 
 mod aligned;
+pub mod calibration;
 pub mod criterion;
 pub mod data;
 pub mod error;

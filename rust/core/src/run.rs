@@ -138,6 +138,16 @@ impl<'a> Runner<'a> {
         shared.error.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
     }
 
+    /// Polls the caller, for work that is made of runs too short to do so themselves.
+    pub fn report(&self, finished: usize) -> Result<()> {
+        if (self.poll)(finished) { Ok(()) } else { Err(Error::Interrupted) }
+    }
+
+    /// The same threads, polling only to know whether to stop.
+    pub fn uncounted<Output>(&self, job: impl FnOnce(&Runner) -> Output) -> Output {
+        job(&Runner::polling(self.threads, &|_| (self.poll)(0)))
+    }
+
     /// Runs one job on the calling thread.
     pub fn once<Output>(&self, job: impl FnOnce(&Progress) -> Result<Output>) -> Result<Output> {
         job(&Progress::new(&Shared::default(), Some(self.poll)))

@@ -3,7 +3,9 @@
 mod fingerprint;
 mod permutation;
 mod shap;
+mod shuffled;
 
 pub use fingerprint::{fingerprint, fingerprint_targets};
 pub use permutation::{Shuffles, permutation_importance};
 pub use shap::{Shap, shap_values};
+pub use shuffled::predict_shuffled;

@@ -1,8 +1,9 @@
 //! Which rows each tree sees. A bag is never stored: its seed draws it again when it is needed.
 
-use std::collections::HashSet;
+use std::ops::Range;
 
-use crate::error::{Result, collected, filled, with_room};
+use super::pool::Pool;
+use crate::error::{Result, filled, push, with_room};
 use crate::random::NumpyRandom;
 use crate::run::Progress;
 use crate::simd::set_bits;
@@ -19,6 +20,22 @@ pub enum Draw {
     Bootstrap(usize),
     /// That many draws without replacement from the rows that have weight, or all of those if fewer.
     Subsample(usize),
+    /// As one of the two above within each class: `sizes[c]` draws from the rows of class `c`.
+    ByClass {
+        classes: Vec<u32>,
+        sizes: Vec<usize>,
+        replaces: bool,
+    },
+    /// Each row, or each group with all its rows, by the toss of a coin that has this chance.
+    Coin {
+        chance: f64,
+        groups: Option<Vec<u32>>,
+    },
+    /// The trees hold out the folds in turn, and toss a coin for each other row. Only the fold is out of bag.
+    Folds {
+        chance: f64,
+        folds: Vec<u32>,
+    },
     /// Each tree's rows, and its out-of-bag rows if they are not all the others.
     Given {
         train: Vec<Vec<u32>>,
@@ -41,9 +58,10 @@ pub struct Bagging {
 /// A checked [`Bagging`], ready to draw.
 pub struct Bags<'a> {
     bagging: &'a Bagging,
-    lottery: Option<Lottery>,
-    /// The rows that a subsample draws from, if some have no weight.
-    eligible: Option<Vec<u32>>,
+    /// Of draws of a fixed size: one for all the rows, or one for each class.
+    pools: Vec<Pool>,
+    /// Of draws by coin: the number of groups or folds.
+    parts: usize,
 }
 
 /// One bit for each row.
@@ -53,6 +71,13 @@ impl RowSet {
     #[inline]
     pub fn contains(&self, row: usize) -> bool {
         self.0[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    /// The bits of up to 64 rows.
+    #[inline]
+    pub(crate) fn bits(&self, rows: Range<usize>) -> u64 {
+        let [low, high] = [rows.start, rows.end - 1].map(|row| u128::from(self.0[row / 64]));
+        ((high << 64 | low) >> (rows.start % 64)) as u64 & u64::MAX >> (64 - rows.len())
     }
 
     /// Those of the first `rows` that it holds, rising.
@@ -80,6 +105,7 @@ impl Bagging {
             let usable = weights.iter().all(|&weight| weight >= 0.0) && total > 0.0 && total.is_finite();
             ensure!(usable, "sample_weight must not be negative, and must have a positive, finite sum");
         }
+        let (weights, mut pools, mut parts) = (self.weights.as_deref(), Vec::new(), rows);
         match &self.draw {
             Draw::Single | Draw::All => {}
             Draw::Bootstrap(size) => {
@@ -87,9 +113,28 @@ impl Bagging {
                     (1..=MAX_ROWS).contains(size),
                     "max_samples is {size}; it must be between 1 and {MAX_ROWS}"
                 );
+                pools.push(Pool::new(None, rows, *size, true, weights)?);
             }
             Draw::Subsample(size) => {
                 ensure!((1..=rows).contains(size), "max_samples is {size}, but there are {rows} rows");
+                pools.push(Pool::new(None, rows, *size, false, weights)?);
+            }
+            Draw::ByClass { classes, sizes, replaces } => {
+                ensure!(self.count_parts(classes)? <= sizes.len(), "a class has no number of draws");
+                let total = sizes.iter().fold(0, |total, &size| size.saturating_add(total));
+                ensure!(total <= MAX_ROWS, "max_samples asks for {total} rows; the limit is {MAX_ROWS}");
+                let mut members = filled(Vec::new(), sizes.len())?;
+                classes
+                    .iter()
+                    .zip(0..)
+                    .try_for_each(|(&class, row)| push(&mut members[class as usize], row))?;
+                for (members, &size) in members.into_iter().zip(sizes) {
+                    push(&mut pools, Pool::new(Some(members), rows, size, *replaces, weights)?)?;
+                }
+            }
+            Draw::Coin { groups: None, .. } => {}
+            Draw::Coin { groups: Some(of_row), .. } | Draw::Folds { folds: of_row, .. } => {
+                parts = self.count_parts(of_row)?;
             }
             Draw::Given { train, test } => {
                 for sets in [train].into_iter().chain(test) {
@@ -104,37 +149,37 @@ impl Bagging {
                 }
             }
         }
-        let weights = self.weights.as_deref().filter(|_| matches!(self.draw, Draw::Bootstrap(_)));
-        let lottery = weights.map(Lottery::new).transpose()?;
-        Ok(Bags { bagging: self, lottery, eligible: self.eligible_rows()? })
+        Ok(Bags { bagging: self, pools, parts })
     }
 
-    fn eligible_rows(&self) -> Result<Option<Vec<u32>>> {
-        match (&self.draw, &self.weights) {
-            (Draw::Subsample(_), Some(weights)) if weights.contains(&0.0) => {
-                let mut rows = with_room(self.rows)?;
-                rows.extend((0..self.rows as u32).filter(|&row| weights[row as usize] > 0.0));
-                Ok(Some(rows))
-            }
-            _ => Ok(None),
-        }
+    /// Checks the class, group or fold of each row, and returns how many there are.
+    fn count_parts(&self, of_row: &[u32]) -> Result<usize> {
+        let count = of_row.iter().max().map_or(0, |&last| last as usize + 1);
+        ensure!(of_row.len() == self.rows && count <= self.rows, "the bagging's parts do not match its rows");
+        Ok(count)
     }
 }
 
 impl Bags<'_> {
-    /// The number of draws for a tree.
+    /// The number of draws for a tree; for draws by coin, the most that there can be.
     pub fn size(&self, tree: usize) -> usize {
         match &self.bagging.draw {
-            Draw::Single | Draw::All => self.bagging.rows,
-            Draw::Bootstrap(size) => *size,
-            Draw::Subsample(size) => self.eligible.as_ref().map_or(*size, |rows| rows.len().min(*size)),
+            Draw::Single | Draw::All | Draw::Coin { .. } | Draw::Folds { .. } => self.bagging.rows,
             Draw::Given { train, .. } => train[tree].len(),
+            _ => self.pools.iter().map(|pool| pool.size).sum(),
         }
+    }
+
+    /// The number of folds, of a draw that has them.
+    pub(crate) fn folds(&self) -> usize {
+        self.parts
     }
 
     /// The weights by which a tree multiplies its counts.
     pub fn tree_weights(&self) -> Option<&[f64]> {
-        self.bagging.weights.as_deref().filter(|_| self.lottery.is_none())
+        let draws_by_them =
+            matches!(self.bagging.draw, Draw::Bootstrap(_) | Draw::ByClass { replaces: true, .. });
+        self.bagging.weights.as_deref().filter(|_| !draws_by_them)
     }
 
     /// The state of a tree's feature draw.
@@ -145,53 +190,66 @@ impl Bags<'_> {
 
     /// Hands a tree's rows to `take`, batch by batch, in the order drawn.
     pub fn draw(&self, tree: usize, progress: &Progress, mut take: impl FnMut(&[u32])) -> Result<()> {
-        let (rows, size) = (self.bagging.rows as u32, self.size(tree));
+        let (mut batch, rows) = ([0; BATCH], self.bagging.rows);
         let random = || NumpyRandom::new(self.bagging.seeds[tree]);
-        let mut in_batches = |fill: &mut dyn FnMut(usize, &mut [u32])| {
-            let mut batch = [0; BATCH];
-            (0..size).step_by(BATCH).try_for_each(|first| {
-                let batch = &mut batch[..BATCH.min(size - first)];
-                fill(first, batch);
-                take(batch);
-                progress.tick(4 * batch.len())
-            })
+        let mut take = |rows: &[u32]| {
+            take(rows);
+            progress.tick(4 * rows.len())
         };
         match &self.bagging.draw {
-            Draw::Single | Draw::All => in_batches(&mut |first, batch| {
-                batch.iter_mut().zip(first as u32..).for_each(|(slot, row)| *slot = row)
+            Draw::Single | Draw::All => (0..rows).step_by(BATCH).try_for_each(|first| {
+                batch.iter_mut().zip(first as u32..).for_each(|(slot, row)| *slot = row);
+                take(&batch[..BATCH.min(rows - first)])
             }),
-            Draw::Given { train, .. } => {
-                in_batches(&mut |first, batch| batch.copy_from_slice(&train[tree][first..][..batch.len()]))
+            Draw::Given { train, .. } => train[tree].chunks(BATCH).try_for_each(take),
+            Draw::Coin { chance, groups: None } => {
+                let heads = toss(random(), *chance, rows)?;
+                self.take_where(tree, |row| heads[row], |_| true, take)
             }
-            Draw::Bootstrap(_) => {
+            Draw::Coin { chance, groups: Some(groups) } => {
+                let mut heads = toss(random(), *chance, self.parts)?;
+                if let Some(row) = self.sure_row(tree, |_| true) {
+                    heads[groups[row] as usize] = true;
+                }
+                self.take_where(tree, |row| heads[groups[row] as usize], |_| true, take)
+            }
+            Draw::Folds { chance, folds } => {
+                let (heads, own) = (toss(random(), *chance, rows)?, (tree % self.parts) as u32);
+                self.take_where(tree, |row| heads[row], |row| folds[row] != own, take)
+            }
+            _ => {
                 let mut random = random();
-                in_batches(&mut |_, batch| match &self.lottery {
-                    Some(lottery) => batch.fill_with(|| lottery.pick(random.unit())),
-                    None => random.fill_below(rows, batch),
-                })
-            }
-            Draw::Subsample(_) => {
-                let rows = self.eligible.as_ref().map_or(rows, |eligible| eligible.len() as u32);
-                // Floyd's method: a repeat is replaced by the one row that earlier draws could not reach.
-                let (mut random, mut drawn, mut newest) =
-                    (random(), Drawn::new(rows as usize, size)?, rows - size as u32);
-                in_batches(&mut |_, batch| {
-                    batch.fill_with(|| {
-                        let row = random.below(newest + 1);
-                        newest += 1;
-                        if drawn.insert(row) {
-                            row
-                        } else {
-                            drawn.insert(newest - 1);
-                            newest - 1
-                        }
-                    });
-                    if let Some(eligible) = &self.eligible {
-                        batch.iter_mut().for_each(|row| *row = eligible[*row as usize]);
-                    }
-                })
+                self.pools.iter().try_for_each(|pool| pool.draw(&mut random, &mut batch, &mut take))
             }
         }
+    }
+
+    /// A row with weight that the tree takes whatever the coins say, so that its bag is never empty.
+    fn sure_row(&self, tree: usize, is_allowed: impl Fn(usize) -> bool) -> Option<usize> {
+        let Bagging { rows, seeds, weights, .. } = self.bagging;
+        let start = seeds[tree] as usize % rows;
+        (start..*rows)
+            .chain(0..start)
+            .find(|&row| is_allowed(row) && weights.as_ref().is_none_or(|all| all[row] > 0.0))
+    }
+
+    #[inline(always)]
+    fn take_where(
+        &self,
+        tree: usize,
+        is_heads: impl Fn(usize) -> bool,
+        is_allowed: impl Fn(usize) -> bool,
+        mut take: impl FnMut(&[u32]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut batch, rows) = ([0; BATCH], self.bagging.rows);
+        let sure = self.sure_row(tree, &is_allowed).unwrap_or(rows);
+        (0..rows).step_by(BATCH).try_for_each(|first| {
+            let count = (first..rows.min(first + BATCH)).fold(0, |count, row| {
+                batch[count % BATCH] = row as u32;
+                count + usize::from(is_heads(row) & is_allowed(row) | (row == sure))
+            });
+            take(&batch[..count])
+        })
     }
 
     /// A tree's rows in the order drawn.
@@ -205,71 +263,28 @@ impl Bags<'_> {
         let mut words = filled(0u64, self.bagging.rows.div_ceil(64))?;
         let mut mark =
             |rows: &[u32]| rows.iter().for_each(|&row| words[row as usize / 64] |= 1 << (row % 64));
-        if let Draw::Given { test: Some(test), .. } = &self.bagging.draw {
-            mark(&test[tree]);
-        } else {
-            self.draw(tree, progress, mark)?;
-            words.iter_mut().for_each(|word| *word = !*word);
+        match &self.bagging.draw {
+            Draw::Given { test: Some(test), .. } => mark(&test[tree]),
+            Draw::Folds { folds, .. } => {
+                let own = (tree % self.parts) as u32;
+                for (word, folds) in words.iter_mut().zip(folds.chunks(64)) {
+                    *word = folds.iter().rev().fold(0, |bits, &fold| bits << 1 | u64::from(fold == own));
+                }
+            }
+            _ => {
+                self.draw(tree, progress, mark)?;
+                words.iter_mut().for_each(|word| *word = !*word);
+            }
         }
         Ok(RowSet(words))
     }
 }
 
-/// The rows drawn so far, in memory that follows the sample.
-enum Drawn {
-    Few(HashSet<u32>),
-    Many(Vec<bool>),
-}
-
-impl Drawn {
-    fn new(rows: usize, size: usize) -> Result<Self> {
-        if size >= rows / 256 {
-            return filled(false, rows).map(Self::Many);
-        }
-        let mut set = HashSet::new();
-        set.try_reserve(size)?;
-        Ok(Self::Few(set))
+/// At least `count` coins, each from one random byte.
+fn toss(mut random: NumpyRandom, chance: f64, count: usize) -> Result<Vec<bool>> {
+    let (mut heads, limit) = (filled(false, count.next_multiple_of(4))?, (chance * 256.0) as u32);
+    for four in heads.as_chunks_mut::<4>().0 {
+        *four = random.bits().to_le_bytes().map(|byte| u32::from(byte) < limit);
     }
-
-    fn insert(&mut self, row: u32) -> bool {
-        match self {
-            Self::Few(set) => set.insert(row),
-            Self::Many(marks) => !std::mem::replace(&mut marks[row as usize], true),
-        }
-    }
-}
-
-/// numpy's `choice` with probabilities, with a guide table in place of a search through all rows.
-struct Lottery {
-    /// The share of the weight up to and including each row.
-    cumulative: Vec<f64>,
-    /// For each of a power of two of equal parts of `0..1`, the first row that reaches into it.
-    guide: Vec<u32>,
-}
-
-impl Lottery {
-    fn new(weights: &[f64]) -> Result<Self> {
-        let (total, mut sum) = (weights.iter().sum::<f64>(), 0.0);
-        let mut cumulative = collected(weights.iter().map(|weight| {
-            sum += weight / total;
-            sum
-        }))?;
-        cumulative.iter_mut().for_each(|share| *share /= sum);
-        let (parts, mut row) = (weights.len().next_power_of_two(), 0);
-        let guide = collected((0..parts + 1).map(|part| {
-            row += cumulative[row..weights.len() - 1]
-                .iter()
-                .take_while(|&&share| share <= part as f64 / parts as f64)
-                .count();
-            row as u32
-        }))?;
-        Ok(Self { cumulative, guide })
-    }
-
-    #[inline]
-    fn pick(&self, unit: f64) -> u32 {
-        let part = (unit * (self.guide.len() - 1) as f64) as usize;
-        let (first, last) = (self.guide[part], self.guide[part + 1]);
-        first + self.cumulative[first as usize..last as usize].partition_point(|&share| share <= unit) as u32
-    }
+    Ok(heads)
 }

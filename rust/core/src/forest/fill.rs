@@ -17,7 +17,7 @@ const SMALL_BAG: usize = 16;
 pub(super) fn fill(
     sample: &mut Sample,
     prepared: &Prepared,
-    tree: usize,
+    (tree, targets): (usize, Targets),
     spare: &mut Aligned<u64>,
     progress: &Progress,
 ) -> Result<()> {
@@ -48,7 +48,7 @@ pub(super) fn fill(
         })?;
     }
     ensure!(sample.len > 0, "tree {tree} has no row of positive weight to grow on");
-    sample.add_targets(task.targets, prepared.target_scale, task.rows.as_deref())
+    sample.add_targets(targets, prepared.target_scale, task.rows.as_deref())
 }
 
 fn list_by_sorting(

@@ -1,7 +1,9 @@
 //! A forest: trees that take and give the same. A decision tree is a forest of one.
 
 mod bagging;
+mod boost;
 mod fill;
+mod pool;
 mod sampled;
 mod train;
 
@@ -9,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use bagging::{Bagging, Bags, Draw, RowSet};
+pub use boost::{Boosted, Boosting, boost};
 pub use sampled::SampledSets;
 pub use train::{Task, grow};
 

@@ -40,7 +40,8 @@ pub fn grow(tasks: &[Task], runner: &Runner) -> Result<Vec<Vec<Forest>>> {
         4000 + task.bags.size(*tree) * (50 + 10 * task.task.settings.max_features.min(1000))
     });
     let grown = runner.map(jobs.len(), work.fold(0, usize::saturating_add), |grower, job, progress| {
-        grow_tree(grower, jobs[job].0, jobs[job].1, progress)
+        let (prepared, tree) = jobs[job];
+        grow_tree(grower, prepared, (tree, prepared.task.targets), &prepared.task.settings, progress)
     })?;
 
     let mut rest = &grown[..];
@@ -59,14 +60,14 @@ pub fn grow(tasks: &[Task], runner: &Runner) -> Result<Vec<Vec<Forest>>> {
 pub(super) struct Prepared<'a> {
     pub task: &'a Task<'a>,
     pub bags: Bags<'a>,
-    shape: Arc<Shape>,
+    pub shape: Arc<Shape>,
     /// All rows in the order that a sample keeps: by class, if there is one output of classes.
     pub order: Vec<u32>,
     pub target_scale: f64,
 }
 
 impl<'a> Prepared<'a> {
-    fn new(task: &'a Task<'a>) -> Result<Self> {
+    pub fn new(task: &'a Task<'a>) -> Result<Self> {
         let (table, rows, bags) = (task.table, task.bagging.rows, task.bagging.bags()?);
         match &task.rows {
             None => {
@@ -142,16 +143,17 @@ fn order_by_class(classes: &[i32], size: usize, order: &mut [u32]) -> Result<()>
     Ok(())
 }
 
-/// One tree of a task, once for each leaf budget.
-fn grow_tree(
+/// One tree of a task, once for each leaf budget. Boosting changes the targets and settings from tree to tree.
+pub(super) fn grow_tree(
     grower: &mut Grower,
     prepared: &Prepared,
-    tree: usize,
+    (tree, targets): (usize, Targets),
+    settings: &Settings,
     progress: &Progress,
 ) -> Result<Vec<Arc<Tree>>> {
     let Prepared { task, shape, bags, .. } = prepared;
-    let (settings, target_scale) = (&task.settings, prepared.target_scale);
-    fill(&mut grower.sample, prepared, tree, &mut grower.spare, progress)?;
+    let target_scale = prepared.target_scale;
+    fill(&mut grower.sample, prepared, (tree, targets), &mut grower.spare, progress)?;
     let is_alone = matches!(task.bagging.draw, super::Draw::Single);
     grower.grow(
         &Recipe { table: task.table, shape, settings, state: bags.state(tree), is_alone, target_scale },

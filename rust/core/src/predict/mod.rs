@@ -8,6 +8,7 @@ mod detours;
 mod grid;
 mod leaf_rows;
 mod paths;
+mod stages;
 mod top;
 
 use std::hint::select_unpredictable;
@@ -22,7 +23,7 @@ pub use paths::Paths;
 use crate::error::{Result, collected, filled, with_room, zeroed};
 use crate::run::Progress;
 use crate::tree::Link;
-use crate::{Bagging, Forest, Matrix, Runner, Tree, ensure};
+use crate::{Forest, Matrix, Runner, Tree};
 
 /// A block's values and sums should fit the second cache. But each block reads the trees anew, so large trees get
 /// larger blocks, and so do sparse rows, of which little is ever read.
@@ -47,80 +48,6 @@ impl Forest {
             means.iter_mut().for_each(|sum| *sum /= self.trees().len() as f64);
             Ok(())
         })
-    }
-
-    /// Rows x stages x width: the mean over the first `stage` trees, for rising stages. With a bagging, the
-    /// matrix is the training data and a row counts only the trees that left it out; NaN if none did.
-    pub fn predict_stages(
-        &self,
-        matrix: &Matrix,
-        stages: &[usize],
-        voting: Voting,
-        out_of_bag: Option<&Bagging>,
-        runner: &Runner,
-    ) -> Result<Vec<f64>> {
-        let (width, trees) = (self.shape().width(), self.trees());
-        let rising = stages.first() > Some(&0) && stages.is_sorted() && stages.last() <= Some(&trees.len());
-        ensure!(rising, "the stages must rise from 1 to at most {} trees", trees.len());
-        let left_out = out_of_bag.map(|bagging| {
-            ensure!(
-                bagging.rows == matrix.rows(),
-                "X has {} rows, but the forest was fitted on {}",
-                matrix.rows(),
-                bagging.rows
-            );
-            ensure!(bagging.seeds.len() >= stages[stages.len() - 1], "the bagging has too few seeds");
-            let (bags, count) = (bagging.bags()?, stages[stages.len() - 1]);
-            runner.map(count, count * (2000 + 4 * bagging.rows), |(): &mut (), tree, progress| {
-                bags.out_of_bag(tree, progress)
-            })
-        });
-        let left_out = left_out.transpose()?;
-        self.map_blocks(
-            matrix,
-            stages.len() * width,
-            runner,
-            |block, value: &mut Vec<f64>, means, progress| {
-                let rows = block.rows();
-                let (mut sums, mut voters, mut done) =
-                    (filled(0.0, rows.len() * width)?, filled(0u32, rows.len())?, 0);
-                let mut chosen = filled(0, rows.len() + 1)?;
-                for (index, &stage) in stages.iter().enumerate() {
-                    for (number, tree) in trees.iter().enumerate().take(stage).skip(done) {
-                        let wanted =
-                            |row: usize| left_out.as_ref().is_none_or(|sets| sets[number].contains(row));
-                        let count = rows.clone().fold(0, |count, row| {
-                            chosen[count] = row - rows.start;
-                            count + usize::from(wanted(row))
-                        });
-                        let leaves = block.walk(tree, matrix, |rows| {
-                            rows.rev().fold(0, |bits, row| bits << 1 | u64::from(wanted(row)))
-                        })?;
-                        chosen[..count].iter().for_each(|&row| voters[row] += 1);
-                        add_votes(
-                            tree,
-                            chosen[..count].iter().map(|&row| (row, leaves[row])),
-                            voting,
-                            value,
-                            &mut sums,
-                        );
-                        progress.tick(count * tree.depth())?;
-                    }
-                    done = stage;
-                    for ((means, sums), &voters) in means
-                        .chunks_exact_mut(stages.len() * width)
-                        .zip(sums.chunks_exact(width))
-                        .zip(&voters)
-                    {
-                        means[index * width..]
-                            .iter_mut()
-                            .zip(sums)
-                            .for_each(|(mean, sum)| *mean = sum / f64::from(voters));
-                    }
-                }
-                Ok(())
-            },
-        )
     }
 
     /// Rows x trees x outputs: each tree's value, or the number of its class.
@@ -173,12 +100,12 @@ impl Forest {
     }
 
     /// Rows x trees: `name(tree, leaf)` for the leaf that each row reaches.
-    pub fn name_leaves(
+    pub fn name_leaves<Name: bytemuck::Zeroable + Send>(
         &self,
         matrix: &Matrix,
         runner: &Runner,
-        name: impl Fn(usize, usize) -> i64 + Sync,
-    ) -> Result<Vec<i64>> {
+        name: impl Fn(usize, usize) -> Name + Sync,
+    ) -> Result<Vec<Name>> {
         let trees = self.trees();
         self.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), out, progress| {
             block.walk_all(trees, matrix, progress, |index, leaves| {
@@ -247,7 +174,7 @@ fn add_all_votes(
 
 /// Adds one tree's votes for `(row, leaf)` pairs to rows x width sums.
 #[inline(always)]
-fn add_votes(
+pub(crate) fn add_votes(
     tree: &Tree,
     leaves: impl Iterator<Item = (usize, Link)>,
     voting: Voting,

@@ -119,6 +119,13 @@ impl Tree {
         Ok(Self { parts, shape, width, depth, has_fine_splits, swing, node_ids: OnceLock::new() })
     }
 
+    /// The same splits with other values in the leaves, as leaves x width.
+    pub fn with_values(&self, values: Vec<f64>) -> Result<Self> {
+        let mut parts = self.parts.clone();
+        parts.leaves.values = Values::Dense(values);
+        Self::new(parts, Arc::clone(&self.shape))
+    }
+
     pub fn parts(&self) -> &TreeParts {
         &self.parts
     }
@@ -157,7 +164,12 @@ impl Tree {
     /// The feature that a split reads.
     #[inline]
     pub fn feature(&self, split: usize) -> usize {
-        let column = self.parts.splits[split].column();
+        self.feature_of_column(self.parts.splits[split].column())
+    }
+
+    /// The feature behind a column, as a split numbers it.
+    #[inline]
+    pub(crate) fn feature_of_column(&self, column: usize) -> usize {
         self.order(column).map_or(column, |order| order.feature as usize)
     }
 

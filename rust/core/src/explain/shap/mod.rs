@@ -120,12 +120,25 @@ impl Total<'_> {
 }
 
 /// Shapley values of what [`Forest::predict`] gives.
-pub fn shap_values(forest: &Forest, matrix: &Matrix, voting: Voting, runner: &Runner) -> Result<Shap> {
+///
+/// The last features may be derived from others, which `derived_from` names. Such a family is one *player*: known
+/// or unknown together, and credited to its source.
+pub fn shap_values(
+    forest: &Forest,
+    matrix: &Matrix,
+    derived_from: &[usize],
+    voting: Voting,
+    runner: &Runner,
+) -> Result<Shap> {
     let (trees, features, width) = (forest.trees(), forest.shape().features, forest.shape().width());
     ensure!(matrix.rows() > 0 && matrix.columns() == features, "X needs {features} features and a row");
     if let Matrix::Sparse(sparse) = matrix {
         sparse.check_rows()?;
     }
+    let features = features.saturating_sub(derived_from.len());
+    ensure!(derived_from.iter().all(|&source| source < features), "a derived feature has no source");
+    let mut sources = collected(0..matrix.columns())?;
+    sources[features..].copy_from_slice(derived_from);
     let channels = Channels::new(forest.shape(), voting)?;
     let row_values = features.saturating_mul(width).max(1);
     let mut values = filled(0.0, matrix.rows().saturating_mul(row_values))?;
@@ -141,7 +154,7 @@ pub fn shap_values(forest: &Forest, matrix: &Matrix, voting: Voting, runner: &Ru
     runner.for_each(0..totals.len() * trees.len(), work, |rules, job, progress| {
         let (chunk, tree) = (job / trees.len(), job % trees.len());
         let rows = chunk * job_rows..matrix.rows().min((chunk + 1) * job_rows);
-        let part = explain_tree(&trees[tree], &channels, matrix, rows, rules, progress)?;
+        let part = explain_tree(&trees[tree], (&channels, &sources), matrix, rows, rules, progress)?;
         let mut total = totals[chunk].lock().unwrap_or_else(PoisonError::into_inner);
         lengthen(&mut total.base, width)?;
         total.add(tree, part, features);
@@ -157,13 +170,13 @@ pub fn shap_values(forest: &Forest, matrix: &Matrix, voting: Voting, runner: &Ru
 
 fn explain_tree(
     tree: &Tree,
-    channels: &Channels,
+    (channels, sources): (&Channels, &[usize]),
     matrix: &Matrix,
     rows: Range<usize>,
     rules: &mut HashMap<usize, Vec<Point>>,
     progress: &Progress,
 ) -> Result<Part> {
-    let (mut compiler, mut program) = (Compiler::new(tree)?, Program::default());
+    let (mut compiler, mut program) = (Compiler::new(tree, sources)?, Program::default());
     let row_values = RowValues::new(tree, &compiler.features, matrix, rows)?;
     let mut explained = Vec::new();
     for entries in program::entries(tree, channels)?.chunk_by(|a, b| a.channel == b.channel) {
@@ -180,5 +193,8 @@ fn explain_tree(
         explained.try_reserve(1)?;
         explained.push((entries[0].channel as usize, compiler.mean(entries), values));
     }
-    Ok(Part { features: compiler.features, channels: explained })
+    Ok(Part {
+        features: collected(compiler.features.iter().map(|&feature| sources[feature]))?,
+        channels: explained,
+    })
 }

@@ -78,12 +78,14 @@ pub(super) struct Compiler<'a> {
     /// The features that the tree reads.
     pub features: Vec<usize>,
     slots: Vec<u32>,
+    /// For each slot, the first slot of the same player.
+    players: Vec<u32>,
     parents: Vec<u32>,
     weights: Vec<f64>,
     /// The latest channel that is not zero somewhere under each node.
     marks: Vec<u32>,
     leaf_values: Vec<f64>,
-    /// The latest split on each feature along the current path.
+    /// The latest split of each player along the current path.
     latest: Vec<Earlier>,
 }
 
@@ -94,7 +96,7 @@ enum Visit {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(tree: &'a Tree) -> Result<Self> {
+    pub fn new(tree: &'a Tree, sources: &[usize]) -> Result<Self> {
         let splits = &tree.parts().splits;
         let nodes = splits.len() + tree.leaf_count();
         let (mut parents, mut weights) = (filled(0, nodes)?, filled(0.0, nodes)?);
@@ -120,7 +122,13 @@ impl<'a> Compiler<'a> {
         }))?;
         let (marks, leaf_values) = (filled(u32::MAX, nodes)?, filled(0.0, tree.leaf_count())?);
         let latest = filled(Earlier::NONE, features.len())?;
-        Ok(Self { tree, features, slots, parents, weights, marks, leaf_values, latest })
+        slot_of.fill(u32::MAX);
+        let players = collected(features.iter().enumerate().map(|(slot, &feature)| {
+            let first = &mut slot_of[sources[feature]];
+            *first = (slot as u32).min(*first);
+            *first
+        }))?;
+        Ok(Self { tree, features, slots, players, parents, weights, marks, leaf_values, latest })
     }
 
     /// The mean of one channel's entries over the training rows.
@@ -155,7 +163,7 @@ impl<'a> Compiler<'a> {
         while let Some(visit) = pending.pop() {
             program.steps.push(match visit {
                 Visit::Leave(fork) => {
-                    self.latest[fork.slot as usize] = fork.earlier;
+                    self.latest[self.players[fork.slot as usize] as usize] = fork.earlier;
                     depth -= 1;
                     distinct -= usize::from(fork.earlier.depth == 0);
                     Step::Leave
@@ -164,7 +172,7 @@ impl<'a> Compiler<'a> {
                 Visit::Node(link, _) if link.is_leaf() => Step::Leaf(self.leaf_values[link.index()]),
                 Visit::Node(link, turn) => {
                     if let Some((slot, earlier)) = turn {
-                        self.latest[slot as usize] = earlier;
+                        self.latest[self.players[slot as usize] as usize] = earlier;
                     }
                     let fork = self.fork(link.index());
                     depth += 1;
@@ -192,7 +200,7 @@ impl<'a> Compiler<'a> {
         let share =
             |child| (self.weights[node(self.tree, child)] / self.weights[split]).max(f64::MIN_POSITIVE);
         let (slot, shares) = (self.slots[split], self.tree.parts().splits[split].children.map(share));
-        Fork { split: split as u32, slot, shares, earlier: self.latest[slot as usize] }
+        Fork { split: split as u32, slot, shares, earlier: self.latest[self.players[slot as usize] as usize] }
     }
 }
 
