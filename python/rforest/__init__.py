@@ -7,6 +7,8 @@ from rforest._core import __version__
 from rforest._estimator.model import _blank as _blank
 from rforest._estimator.opening import from_sklearn, load
 from rforest.ensemble import (
+    AutoForestClassifier,
+    AutoForestRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
@@ -22,6 +24,8 @@ from rforest.tree import (
 )
 
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._core import MAX_TARGET
-from rforest._data.ambiguity import warn_ambiguous
+from rforest._data.ambiguity import warn_ambiguous, warn_caller
 from rforest._spec import Floats
+from rforest.exceptions import DataConversionWarning
 
 Classes: TypeAlias = tuple[NDArray[Any], ...]  # the sorted labels of each output
 Codes: TypeAlias = NDArray[np.int32]
@@ -75,6 +76,12 @@ def stack_outputs(values: Floats, classes: Classes | None) -> Floats:
     for output, part in enumerate(split_outputs(values, classes)):
         stacked[:, output, : part.shape[1]] = part
     return stacked
+
+
+def warn_of_column_vector(y: Any) -> None:
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
+        warn_caller(DataConversionWarning(message))
 
 
 def encode_numbers(y: Any, n_rows: int) -> Targets:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rforest._display.plotting import BLUE
-from rforest._display.text import feature_name, printable, shorten
+from rforest._display.text import derived_names, feature_name, printable, shorten
 from rforest._model.fitted import Fitted
 
 _MOST_FEATURES = 10
@@ -35,6 +35,8 @@ def model_card(name: str, params: dict[str, Any], changed: dict[str, Any], fitte
     sections = {"Parameters": parameters}
     if fitted is not None:
         sections["Model"] = _grid((key, _escape(value)) for key, value in _facts(fitted).items())
+        if fitted.recipe:
+            sections["Recipe"] = _grid(_recipe(fitted))
         if bars := _importance_bars(fitted):
             sections["Impurity importance"] = _grid(bars)
     body = "".join(
@@ -49,11 +51,10 @@ def model_card(name: str, params: dict[str, Any], changed: dict[str, Any], fitte
 
 
 def _facts(fitted: Fitted) -> dict[str, str]:
-    forest = fitted.forest
-    depths = forest.depths()
+    depths = np.concatenate([forest.depths() for forest in fitted.forests])
     facts = {
-        "trees": f"{len(forest):,}",
-        "leaves": f"{forest.leaf_counts().sum():,}",
+        "trees": f"{len(depths):,}",
+        "leaves": f"{sum(forest.leaf_counts().sum() for forest in fitted.forests):,}",
         "depth": f"{depths.min()} to {depths.max()}" if np.ptp(depths) else str(depths[0]),
         "features": f"{fitted.schema.n_features:,}",
     }
@@ -65,14 +66,32 @@ def _facts(fitted: Fitted) -> dict[str, str]:
         facts["classes"] = (
             ", ".join(shorten(str(label), 20) for label in labels) if few else f"{len(labels):,}"
         )
+    if fitted.calibration is not None and fitted.classes is not None:
+        facts["probabilities"] = "calibrated"
+    if fitted.threshold is not None:
+        facts["tuned threshold"] = f"{fitted.threshold:.4g}"
     if fitted.out_of_bag is not None:
         score = fitted.out_of_bag.score
         facts["out-of-bag score"] = f"{float(score):.4f}" if isinstance(score, Real) else _BRIEF.repr(score)
     return facts
 
 
+def _recipe(fitted: Fitted) -> list[tuple[str, str]]:
+    rows = [
+        (
+            f"{part.share:.0%}",
+            _escape(
+                f"{part.kind}: {part.trees:,} trees, {part.max_features:,} features, leaves of {part.min_samples_leaf}"
+            ),
+        )
+        for part in fitted.recipe
+        if part.trees
+    ]
+    return rows + [("derived", _escape(shorten(name, 60))) for name in derived_names(fitted)[:_MOST_FEATURES]]
+
+
 def _importance_bars(fitted: Fitted) -> list[tuple[str, str]]:
-    shares = fitted.forest.importances()
+    shares = fitted.importances()
     return [
         (
             shorten(feature_name(fitted.schema, feature), 40),

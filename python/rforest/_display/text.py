@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from rforest._data.table import Schema
+from rforest._model.fitted import Fitted
 
 # Control characters, line breaks, overrides of writing direction, and what no file can encode.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -25,3 +26,7 @@ def feature_name(schema: Schema, feature: int, pattern: str = "x[{}]") -> str:
 
 def feature_names(schema: Schema) -> list[str]:
     return [feature_name(schema, feature) for feature in range(schema.n_features)]
+
+
+def derived_names(fitted: Fitted) -> list[str]:
+    return [f"{feature_name(fitted.schema, feature)}: {part}" for feature, part in fitted.calendar]

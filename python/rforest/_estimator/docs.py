@@ -53,10 +53,11 @@ _PARAMETERS = {
         distinct ones.""",
     ),
     "oob_score": (
-        "bool or callable",
+        "bool, str or callable",
         """Whether to score each training row with the trees that did not see it, which estimates the test
-        score with no held-out set. A function of (y_true, y_pred) replaces accuracy or R²; classes reach it
-        as positions in `classes_`.""",
+        score with no held-out set. A scoring name such as "roc_auc", or a function of (y_true, y_pred),
+        replaces accuracy or R². A known metric of probabilities gets those; any other function gets classes
+        as positions in `classes_`. A regressor needs it for `predict_interval`.""",
     ),
     "n_jobs": (
         "int or None",
@@ -85,8 +86,10 @@ _PARAMETERS = {
         leaf they add are pruned. A tree's `cost_complexity_pruning_path` lists the values that matter.""",
     ),
     "max_samples": (
-        'int, float, "sqrt" or None',
-        "How many rows each tree draws: a count, a fraction of the rows, the root of their number, or all.",
+        'int, float, dict, {"sqrt", "balanced"} or None',
+        """How many rows each tree draws: a count, a fraction of the rows, the root of their number, or all. A
+        classifier can draw by class: "balanced" takes as many of each as the rarest has, and a dict gives the
+        count for each label.""",
     ),
     "monotonic_cst": (
         "array-like, dict or None",
@@ -104,6 +107,25 @@ _PARAMETERS = {
         '{"soft", "hard"}',
         """Whether to average the trees' probabilities, or give each tree one vote. With "hard",
         `predict_proba` is the share of the votes.""",
+    ),
+    "calibrate": (
+        "bool",
+        """Whether to learn from the out-of-bag rows how the trees' votes translate into true probabilities.
+        It also undoes the shift from `class_weight` and from draws by class.""",
+    ),
+    "threshold": (
+        "float, str, scorer or None",
+        """With two classes, `predict` gives the second where its probability is at least this. A scoring name
+        such as "f1", or a scorer, tunes it on the out-of-bag rows. None predicts the more probable class.""",
+    ),
+    "default_quantiles": (
+        'float, list of floats or "mean"',
+        "What `predict` gives unless it is asked for `quantiles`, and so what a search scores.",
+    ),
+    "effort": (
+        "float",
+        """Trades time for accuracy: the number of trees, and so the time to fit and to predict, is about in
+        proportion to it. At 1 a fit takes about as long as ten default forests.""",
     ),
     "categorical_features": (
         'list, "from_dtype" or None',

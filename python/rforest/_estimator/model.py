@@ -23,6 +23,7 @@ from rforest._estimator.docs import describe_parameters
 from rforest._format import container
 from rforest._format.models import File, Saved, from_bytes, to_sections, write
 from rforest._model import params
+from rforest._model.decision import Deciding
 from rforest._model.fitted import Fitted
 from rforest._model.threads import thread_count
 from rforest._model.training import Plan, Training
@@ -73,6 +74,8 @@ class TreeModel(BaseEstimator):
     class_weight: Any = None
     n_jobs: int | None = None
     voting: str = "soft"
+    calibrate: bool = False
+    threshold: Any = None
 
     def _check_params(self) -> None:
         defaults = parameter_defaults(type(self))
@@ -91,6 +94,10 @@ class TreeModel(BaseEstimator):
             return False
         self._check_param("voting", self.voting)
         return True
+
+    @property
+    def _deciding(self) -> Deciding:
+        return Deciding(bool(self.calibrate), self.threshold)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         check_pairing(X, y, sample_weight, groups)
@@ -126,7 +133,12 @@ class TreeModel(BaseEstimator):
     def _ask(self, question: Callable[..., T], X: Any, *options: Any) -> T:
         """Call `question(forest, matrix, threads, *options)` on the user's X."""
         fitted = self._fitted
-        return question(fitted.forest, fitted.schema.encode(X), thread_count(self.n_jobs), *options)
+        return question(fitted.forest, fitted.encode(X), thread_count(self.n_jobs), *options)
+
+    def _answer(self, X: Any) -> Floats:
+        """Rows x value: probabilities or numbers."""
+        fitted = self._fitted
+        return fitted.predict(fitted.encode(X), thread_count(self.n_jobs), self._votes_hard)
 
     def _view(self, name: str, build: Callable[[Fitted], T]) -> T:
         """An attribute that is built from the fitted record on first use."""
@@ -170,7 +182,7 @@ class TreeModel(BaseEstimator):
         It is measured on the training rows, so it flatters columns with many distinct values.
         `rforest.inspection.oob_permutation_importance` does not.
         """
-        return self._fitted.forest.importances()
+        return self._fitted.importances()
 
     def to_sklearn(self) -> Any:
         """The same fitted model as a real scikit-learn estimator, for tools such as shap and skl2onnx.
@@ -254,6 +266,7 @@ class Predictor(NamedTuple):
 
 def predictor_of(model: TreeModel) -> Predictor:
     """All that code outside the estimators may know of a model. Raises NotFittedError before `fit`."""
+    model._fitted.check_voting(model._votes_hard)
     return Predictor(model._fitted, thread_count(model.n_jobs), model._votes_hard)
 
 

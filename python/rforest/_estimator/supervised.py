@@ -12,6 +12,7 @@ from rforest._data.pairing import check_row_order
 from rforest._data.targets import Classes, Targets, encode_labels, encode_numbers, split_outputs
 from rforest._estimator.model import TreeModel
 from rforest._model import params
+from rforest._model.out_of_bag import decide
 from rforest._spec import Floats
 from rforest.metrics._classes import warn_if_none_is_a_class
 
@@ -31,6 +32,10 @@ class Classifier(TreeModel):
         return classes
 
     @property
+    def _threshold(self) -> float | None:
+        return None
+
+    @property
     def classes_(self) -> Any:
         """The sorted labels, which name the columns of `predict_proba`; a list for several outputs."""
         classes = self._classes
@@ -43,12 +48,20 @@ class Classifier(TreeModel):
         return counts[0] if len(counts) == 1 else counts
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable label of each row; a tie goes to the first in `classes_`."""
-        return Targets(self._ask(_core.Forest.predict_classes, X, self._votes_hard), self._classes).decode()
+        """The most probable label of each row; a tie goes to the first in `classes_`.
+
+        With a `threshold`, the second of two labels where its probability is at least that.
+        """
+        threshold = self._threshold
+        if threshold is None and self._fitted.calibration is None:
+            codes = self._ask(_core.Forest.predict_classes, X, self._votes_hard)
+        else:
+            codes = decide(self._answer(X), self._classes, threshold)
+        return Targets(codes, self._classes).decode()
 
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes: the probability of each label in `classes_`; a list for several outputs."""
-        values = self._ask(_core.Forest.predict, X, self._votes_hard)
+        values = self._answer(X)
         return values if self._fitted.n_outputs == 1 else split_outputs(values, self._classes)
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -76,7 +89,7 @@ class Regressor(TreeModel):
 
     def predict(self, X: Any) -> Floats:
         """The predicted number for each row; rows x outputs for several outputs."""
-        values = self._ask(_core.Forest.predict, X)
+        values = self._answer(X)
         return values[:, 0] if values.shape[1] == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import reprlib
 from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from typing import Any
@@ -15,16 +16,19 @@ from rforest._data.weights import apply_class_weight
 from rforest._model.params import is_whole
 from rforest._model.seeds import draw_seeds
 from rforest._model.training import Training
-from rforest._spec import Bagging, Indices
+from rforest._spec import Bagging, Indices, Kind
+
+# The share of the rows that a bootstrap draws at least once.
+IN_BAG = 1 - 1 / math.e
 
 
-def plan_bagging(model: Any, data: Training) -> Bagging:
-    """Resolves the checked parameters of a forest."""
+def plan_bagging(model: Any, data: Training, user: str | None = None) -> Bagging:
+    """Resolves the checked parameters of a forest. `user` names another that needs out-of-bag rows."""
     n_rows = len(data.targets.values)
     leaves_rows_out = bool(model.bootstrap) or model.max_samples is not None or model.sampler is not None
-    if model.oob_score and not leaves_rows_out:
+    if (user := user or (model.oob_score and "oob_score")) and not leaves_rows_out:
         raise ValueError(
-            "Out of bag estimation needs rows that a tree did not see: "
+            f"Out of bag estimation needs rows that a tree did not see: for {user}, "
             "set bootstrap=True, max_samples or sampler."
         )
     balance_bags = leaves_rows_out and model.class_weight == "balanced_subsample"
@@ -42,18 +46,28 @@ def plan_bagging(model: Any, data: Training) -> Bagging:
         return Bagging("given", n_rows, seeds, 0, weights, balance_bags, train, test)
     if data.groups is not None:
         raise ValueError("groups has no effect without a sampler that uses it, such as GroupShuffleSplit.")
-    size = _bag_size(model.max_samples, n_rows, bool(model.bootstrap))
     seeds = draw_seeds(model.random_state, int(model.n_estimators))
+    if draws_by_class(model.max_samples):
+        sizes, codes = _class_sizes(model, data), data.targets.values[:, 0].astype(np.uint32)
+        kind: Kind = "bootstrap" if model.bootstrap else "subsample"
+        return Bagging(kind, n_rows, seeds, sum(sizes), weights, parts=codes, sizes=sizes)
+    size = _bag_size(model.max_samples, n_rows, bool(model.bootstrap))
     if model.bootstrap:
         return Bagging("bootstrap", n_rows, seeds, size, weights, balance_bags)
     return Bagging("subsample" if leaves_rows_out else "all", n_rows, seeds, size, weights, balance_bags)
+
+
+def draws_by_class(max_samples: Any) -> bool:
+    return isinstance(max_samples, dict) or (isinstance(max_samples, str) and max_samples == "balanced")
 
 
 def draws_by_weight(bagging: Bagging) -> bool:
     """Whether redrawing the rows needs the weights: a bootstrap follows them, a subsample skips zeros."""
     if bagging.weights is None:
         return False
-    return bagging.kind == "bootstrap" or (bagging.kind == "subsample" and not bagging.weights.all())
+    return bagging.kind == "bootstrap" or (
+        bagging.kind in ("subsample", "coin") and not bagging.weights.all()
+    )
 
 
 def select_trees(bagging: Bagging, start: int, stop: int | None = None) -> Bagging:
@@ -71,7 +85,8 @@ def join_baggings(first: Bagging | None, second: Bagging) -> Bagging | None:
     if first is None or (first.kind, first.n_rows, first.size) != (second.kind, second.n_rows, second.size):
         return None
     weights: list[Any] = [part.weights if draws_by_weight(part) else () for part in (first, second)]
-    if not np.array_equal(*weights):
+    classes: list[Any] = [() if part.parts is None else part.parts for part in (first, second)]
+    if not (np.array_equal(*weights) and first.sizes == second.sizes and np.array_equal(*classes)):
         return None
     joined = second._replace(seeds=np.concatenate([first.seeds, second.seeds]))
     if first.train is None or second.train is None:
@@ -95,6 +110,39 @@ def _bag_size(max_samples: Any, n_rows: int, with_replacement: bool) -> int:
         )
         raise ValueError(f"max_samples={max_samples} asks for {size:.0f} rows, but {limit}.")
     return int(size)
+
+
+def _class_sizes(model: Any, data: Training) -> tuple[int, ...]:
+    """How many rows of each class a tree draws."""
+    asked, (codes, classes) = model.max_samples, data.targets
+    assert classes is not None
+    if len(classes) > 1:
+        raise ValueError(f"max_samples={asked!r} needs one column of labels, but y has {len(classes)}.")
+    if model.class_weight is not None:
+        raise ValueError(
+            f"max_samples={asked!r} already sets how much each class counts, so class_weight must be None, "
+            f"not {model.class_weight!r}."
+        )
+    labels = classes[0].tolist()
+    counts = np.bincount(codes[:, 0], None if data.weights is None else data.weights > 0, len(labels)).astype(
+        int
+    )
+    # Without replacement, a bag takes as many distinct rows as a bootstrap would, and so leaves as many out.
+    usual = counts if model.bootstrap else np.maximum(IN_BAG * counts, counts > 0).astype(int)
+    if not isinstance(asked, dict):
+        return tuple(np.minimum(usual, usual[usual > 0].min()).tolist())
+    sizes = dict(zip(labels, usual.tolist(), strict=True))
+    for label, size in asked.items():
+        if label not in sizes:
+            raise ValueError(f"max_samples names the class {label!r}, but y has only {reprlib.repr(labels)}.")
+        most = _core.MAX_ROWS if model.bootstrap else counts[labels.index(label)]
+        if not (is_whole(size) and 1 <= size <= most):
+            why = "" if model.bootstrap else " (its rows, since bootstrap=False)"
+            raise ValueError(
+                f"max_samples must give class {label!r} an int from 1 to {most}{why}; got {size!r}."
+            )
+        sizes[label] = int(size)
+    return tuple(sizes.values())
 
 
 def _sample(sampler: Any, data: Training) -> tuple[Sequence[Indices], Sequence[Indices] | None]:

@@ -5,15 +5,38 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from rforest import _core
 from rforest._data.table import Schema
 from rforest._data.targets import Classes
-from rforest._spec import Bagging, Floats
+from rforest._model.calendar import Calendar, with_calendar
+from rforest._model.calibration import Calibration
+from rforest._model.intervals import Errors
+from rforest._spec import Bagging, Floats, Matrix
 
 
 class OutOfBag(NamedTuple):
     values: Floats  # rows x value; NaN for a row that no tree left out
     score: float
+    errors: Errors | None = None  # of a regressor, for its intervals
+
+
+class Ingredient(NamedTuple):
+    """Trees of one setting in an auto forest, or a setting that it tried and left."""
+
+    kind: str
+    max_features: int
+    min_samples_leaf: int
+    max_depth: int | None
+    trees: int
+    share: float  # of the model
+    loss: float  # the mean squared error of its own out-of-bag answers, over that of a constant
+
+
+class Boosted(NamedTuple):
+    forest: _core.Forest  # of regression trees, whose mean is a score
+    bagging: Bagging
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,6 +49,15 @@ class Fitted:
     max_features: int
     n_outputs: int = field(init=False)
 
+    # From the trees' mean to the answer. `threshold` is one that was tuned.
+    calibration: Calibration | None = None
+    calibrated_hard: bool = False  # whether it was learned from hard votes
+    threshold: float | None = None
+    # Of an auto forest: a second forest, which feeds the calibration; derived features; and what it chose.
+    boosted: Boosted | None = None
+    calendar: Calendar = ()
+    recipe: tuple[Ingredient, ...] = ()
+
     # The rest ties the trees to their training rows. `bagging` redraws those, if it is known how.
     bagging: Bagging | None = None
     out_of_bag: OutOfBag | None = None
@@ -36,12 +68,45 @@ class Fitted:
         n_features, n_outputs, n_classes = self.forest.shape()
         object.__setattr__(self, "n_outputs", n_outputs)
         if (n_features, n_classes) != (
-            self.schema.n_features,
+            self.schema.n_features + len(self.calendar),
             [len(labels) for labels in self.classes or ()],
         ):
             raise ValueError("the trees do not match the columns and classes")
         if self.bagging is not None and len(self.bagging.seeds) != len(self.forest):
             raise ValueError("the trees do not match their seeds")
+
+    @property
+    def forests(self) -> list[_core.Forest]:
+        return [self.forest] if self.boosted is None else [self.forest, self.boosted.forest]
+
+    def encode(self, X: Any) -> Matrix:
+        """The user's X as the trees read it."""
+        return with_calendar(self.schema.encode(X), self.calendar)
+
+    def answer(self, *means: Floats) -> Floats:
+        """Probabilities or numbers, from the mean value of each of `forests`."""
+        return means[0] if self.calibration is None else self.calibration.apply(*means)
+
+    def check_voting(self, hard: bool) -> None:
+        if self.calibration is not None and hard != self.calibrated_hard:
+            raise ValueError(
+                "voting has changed since the calibration was learned from the votes: fit again."
+            )
+
+    def predict(self, matrix: Matrix, threads: int, hard: bool = False) -> Floats:
+        if self.calibration is None:
+            return self.forest.predict(matrix, threads, hard)
+        self.check_voting(hard)
+        return self.answer(*(forest.predict(matrix, threads, hard) for forest in self.forests))
+
+    def importances(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
+        if not self.recipe:
+            return self.forest.importances()
+        boosting = sum(part.share for part in self.recipe if part.kind == "boosted")
+        shares = (1 - boosting) * self.forest.importances() + boosting * self.forests[-1].importances()
+        columns = [*range(self.schema.n_features), *(feature for feature, _ in self.calendar)]
+        return np.bincount(columns, shares / (shares.sum() or 1))
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees for the same columns and classes, tied to no rows."""

@@ -19,13 +19,32 @@ from rforest._model.fitted import OutOfBag
 from rforest._model.shares import Shares, TooFewOutOfBag
 from rforest._spec import Bagging, Floats, Indices, Matrix
 from rforest.base import _hooks
-from rforest.metrics._scorers import takes_weights
+from rforest.metrics._scorers import Scorer, get_scorer, scorer_of_metric, takes_weights, with_positive
 
 Metric: TypeAlias = Callable[..., float]
 
 
 # Predictions are held for this many rows x classes x stages at a time.
 _MOST_VALUES = 1 << 23
+
+
+def usual_scoring(targets: Targets) -> str:
+    """The name of the scorer that a model's `score` stands for."""
+    return "r2" if targets.classes is None else "accuracy"
+
+
+def check_scoring(name: str, scoring: Any, targets: Targets) -> Callable[..., Any]:
+    """The scorer for the parameter `name`, unless it is known not to suit the targets."""
+    scorer = get_scorer(scoring)
+    if (
+        isinstance(scorer, Scorer)
+        and targets.classes is None
+        and ("predict" not in scorer.methods or scorer.label_kernel)
+    ):
+        raise ValueError(
+            f"{name}={scoring!r} needs probabilities or labels, which a regressor does not have."
+        )
+    return scorer
 
 
 def is_scored(values: Floats) -> NDArray[np.bool_]:
@@ -54,13 +73,25 @@ def predict_stages(
 class OutOfBagScorer:
     """Scores `values` against the training targets. Raises TooFewOutOfBag where no score would be fair."""
 
-    def __init__(self, targets: Targets, bagging: Bagging) -> None:
-        self._shares = Shares(targets, bagging)
+    def __init__(self, targets: Targets, bagging: Bagging, threshold: float | None = None) -> None:
+        self._shares, self._threshold = Shares(targets, bagging), threshold
 
-    def of_forest(self, values: Floats, metric: Metric | None) -> OutOfBag:
+    def weigh(self, values: Floats, weights: Floats | None, n_trees: int) -> Floats:
+        """Weights under which the scored rows stand for all. The others have none."""
+        scored = is_scored(values)
+        self._shares.check_probabilities(n_trees)
+        factors = self._shares.restore(scored, weights)
+        fair: Floats = scored * (1.0 if weights is None else weights) * (1.0 if factors is None else factors)
+        if not fair.any():
+            raise TooFewOutOfBag(
+                f"None of the {len(values)} rows was out of bag for any of the {n_trees} trees."
+            )
+        return fair
+
+    def of_forest(self, values: Floats, n_trees: int, oob_score: Any) -> OutOfBag:
         """What a fit keeps, with a warning of what it lacks."""
         try:
-            score = self.by_metric(values, metric)
+            score = self.by_parameter(values, n_trees, oob_score)
         except TooFewOutOfBag as error:
             warn_caller(f"oob_score_ is NaN. {error}")
             return OutOfBag(values, np.nan)
@@ -71,14 +102,21 @@ class OutOfBagScorer:
             )
         return OutOfBag(values, score)
 
-    def by_metric(self, values: Floats, metric: Metric | None) -> float:
+    def by_parameter(self, values: Floats, n_trees: int, oob_score: Any) -> Any:
+        """By the measure that a forest's `oob_score` stands for."""
+        scorer = get_scorer(oob_score) if isinstance(oob_score, str) else scorer_of_metric(oob_score)
+        if scorer is None or (self._shares.targets.classes is None and not isinstance(oob_score, str)):
+            return self._by_metric(values, oob_score if callable(oob_score) else None)
+        return self.by_scorer(values, n_trees, scorer, None, self._shares.targets.decode())
+
+    def _by_metric(self, values: Floats, metric: Metric | None) -> float:
         """`metric(y_true, y_pred)`, by default accuracy or R². Classes are compared by number."""
         truth, classes = self._shares.targets
         metric = metric or (metrics.r2_score if classes is None else metrics.accuracy_score)
         rows, options = self._sample(values, None, takes_weights(metric))
         if not len(rows):
             return np.nan
-        pair = truth[rows], _decide(values[rows], classes)
+        pair = truth[rows], decide(values[rows], classes, self._threshold)
         return metric(*(Targets(part).decode() for part in pair), **options)
 
     def by_scorer(
@@ -91,7 +129,9 @@ class OutOfBagScorer:
             return np.nan
         if not is_scored(values).all():
             X, y, values = (take_rows(part, rows) for part in (X, y, values))
-        return scorer(_Predictions(X, values, self._shares, n_trees), X, y, **options)
+        if isinstance(scorer, Scorer) and (classes := self._shares.targets.classes) and len(classes[0]) == 2:
+            scorer = with_positive(scorer, classes[0]) if len(classes) == 1 else scorer
+        return scorer(_Predictions(X, values, self._shares, n_trees, self._threshold), X, y, **options)
 
     def _sample(
         self, values: Floats, weights: Floats | None, weighable: bool
@@ -109,17 +149,20 @@ class OutOfBagScorer:
         return np.sort(rows.repeat(repeats)), {}
 
 
-def _decide(values: Floats, classes: Classes | None) -> Any:
-    """Rows x outputs: numbers as they are, or the number of the most probable class."""
+def decide(values: Floats, classes: Classes | None, threshold: float | None) -> Any:
+    """Rows x outputs: numbers as they are, or the number of the class that is chosen."""
     if classes is None:
         return values
+    if threshold is not None:
+        return (values[:, 1:] >= threshold).astype(np.intp)
     return np.stack([part.argmax(axis=1) for part in split_outputs(values, classes)], axis=1)
 
 
 class _Predictions:
     """Stands in for the forest before a scorer, and answers with the out-of-bag values of `X`."""
 
-    def __init__(self, X: Any, values: Floats, shares: Shares, n_trees: int) -> None:
+    def __init__(self, X: Any, values: Floats, shares: Shares, n_trees: int, threshold: float | None) -> None:
+        self._threshold = threshold
         self._X, self._values, self._shares, self._n_trees = X, values, shares, n_trees
         self._classes = classes = shares.targets.classes
         self._estimator_type = "regressor" if classes is None else "classifier"
@@ -128,11 +171,11 @@ class _Predictions:
 
     def _answer(self, X: Any) -> Floats:
         if X is not self._X:
-            raise ValueError("With cv='oob', a scorer can only predict the X that it is given.")
+            raise ValueError("Out of bag, a scorer can only predict the X that it is given.")
         return self._values
 
     def predict(self, X: Any) -> Any:
-        return Targets(_decide(self._answer(X), self._classes), self._classes).decode()
+        return Targets(decide(self._answer(X), self._classes, self._threshold), self._classes).decode()
 
     def predict_proba(self, X: Any) -> Any:
         if self._classes is None:

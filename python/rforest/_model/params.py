@@ -14,6 +14,7 @@ from rforest._data.table import Schema
 from rforest._data.targets import Targets
 from rforest._spec import Settings
 from rforest.exceptions import InvalidParameterError
+from rforest.metrics._scorers import is_scoring_name
 
 # No count of rows, nodes or levels reaches this, so a larger limit means the same.
 _UNREACHABLE = 2**31 - 1
@@ -71,6 +72,11 @@ def _is_collection(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, (str, bytes)) and getattr(value, "ndim", 1) > 0
 
 
+def are_quantiles(value: Any) -> bool:
+    levels = value if _is_collection(value) else [value[()] if isinstance(value, np.ndarray) else value]
+    return len(levels) > 0 and all(_is_real(level) and 0 <= level <= 1 for level in levels)
+
+
 _NONE = Kind("None", lambda value: value is None)
 _BOOL = Kind("a bool", lambda value: isinstance(value, (bool, np.bool_)))
 _UP_TO_ALL = fraction("(0, 1]", lambda value: 0 < value <= 1)
@@ -79,6 +85,8 @@ _CLASS_WEIGHTS = Kind("a dict, a list of dicts", lambda value: isinstance(value,
 _SPLITTER = Kind(
     "a splitter", lambda value: hasattr(value, "split") and not isinstance(value, (str, bytes, type))
 )
+
+_SCORING_NAME = Kind("a scoring name", is_scoring_name)
 
 RULES: Rules = {
     "splitter": [words("best", "random")],
@@ -107,8 +115,17 @@ RULES: Rules = {
         _NONE,
     ],
     "sampler": [_SPLITTER, Kind("a list of index arrays", _is_collection), _NONE],
-    "oob_score": [_BOOL, Kind("a function of (y_true, y_pred)", callable)],
+    "oob_score": [_BOOL, _SCORING_NAME, Kind("a function of (y_true, y_pred)", callable)],
     "voting": [words("soft", "hard")],
+    "calibrate": [_BOOL],
+    "threshold": [
+        number("[0, 1]", lambda value: 0 <= value <= 1),
+        _SCORING_NAME,
+        Kind("a scorer", callable),
+        _NONE,
+    ],
+    "default_quantiles": [Kind("a number in [0, 1], a list of them", are_quantiles), words("mean")],
+    "effort": [number("[0.1, 100]", lambda value: 0.1 <= value <= 100)],
     "n_jobs": [Kind("an int other than 0", lambda value: is_whole(value) and value != 0), _NONE],
     "verbose": [whole(0), _BOOL],
     "warm_start": [_BOOL],
@@ -119,6 +136,11 @@ REGRESSOR_RULES: Rules = {**RULES, "criterion": [words(*REGRESSION_CRITERIA)]}
 FOREST_CLASSIFIER_RULES: Rules = {
     **CLASSIFIER_RULES,
     "class_weight": [_CLASS_WEIGHTS, words("balanced", "balanced_subsample"), _NONE],
+    "max_samples": [
+        Kind("a dict", lambda value: isinstance(value, dict)),
+        words("balanced"),
+        *RULES["max_samples"],
+    ],
 }
 
 

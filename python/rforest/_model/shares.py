@@ -32,7 +32,10 @@ _MOST_ROUNDS, _CLOSE_ENOUGH = 20, 1e-4
 
 _CAUSE = "A bootstrap draws rows by class_weight and sample_weight, so heavy ones are in nearly every bag."
 _OTHER_REMEDIES = "or grow more trees, or score on folds (cv=5)."
-_CLASS_REMEDY = f'{_CAUSE} Weigh classes with class_weight="balanced_subsample"; {_OTHER_REMEDIES}'
+_CLASS_REMEDY = (
+    f'{_CAUSE} Balance classes with max_samples="balanced" or '
+    f'class_weight="balanced_subsample"; {_OTHER_REMEDIES}'
+)
 
 
 class TooFewOutOfBag(ValueError):
@@ -44,7 +47,7 @@ class Shares:
 
     def __init__(self, targets: Targets, bagging: Bagging) -> None:
         self.targets, self._bagging, self._by_sampler = targets, bagging, bagging.kind == "given"
-        weights = bagging.weights if draws_by_weight(bagging) else None
+        self._by_class, weights = bool(bagging.sizes), _weights_in_draw(bagging)
         # Each row's weight in the draw, as a multiple of the mean; None if all are the same.
         self._loads = weights / weights.mean() if weights is not None and np.ptp(weights) else None
         self._classes = [] if targets.classes is None else list(targets.values.T)
@@ -97,23 +100,40 @@ class Shares:
             for code in np.flatnonzero((trees < needed) & (sizes > 0))[:1]:
                 raise TooFewOutOfBag(
                     f"A row of {self._name(output, code)} is out of bag for only {trees[code]:.2g} of the "
-                    f"{n_trees} trees on average, too few to score probabilities. {_CLASS_REMEDY}"
+                    f"{n_trees} trees on average, too few to score probabilities. {self._remedy}"
                 )
 
+    @property
+    def _remedy(self) -> str:
+        if self._by_sampler:
+            return "Give sampler more splits that test this class."
+        return (
+            "Let max_samples draw fewer rows of it, or grow more trees." if self._by_class else _CLASS_REMEDY
+        )
+
     def _check_classes(self, scored: NDArray[np.bool_], wanted: NDArray[np.bool_]) -> None:
-        remedy = "Give sampler more splits that test this class." if self._by_sampler else _CLASS_REMEDY
         for output, codes in enumerate(self._classes):
             found, sizes = np.bincount(codes, scored), np.bincount(codes, wanted)
             for code in np.flatnonzero(_too_few(found, sizes))[:1]:
                 raise TooFewOutOfBag(
                     f"Only {found[code]:.0f} of the {sizes[code]:.0f} rows of {self._name(output, code)} "
-                    f"were ever out of bag, too few to score it. {remedy}"
+                    f"were ever out of bag, too few to score it. {self._remedy}"
                 )
 
     def _name(self, output: int, code: int) -> str:
         assert self.targets.classes is not None
         where = f" in column {output} of y" if len(self._classes) > 1 else ""
         return f"class {self.targets.classes[output].tolist()[code]!r}{where}"
+
+
+def _weights_in_draw(bagging: Bagging) -> Floats | None:
+    """In proportion to how often each row is drawn. A coin treats all rows alike."""
+    weights = bagging.weights if draws_by_weight(bagging) and bagging.kind != "coin" else None
+    if not bagging.sizes or bagging.parts is None:
+        return weights
+    weights = np.ones(bagging.n_rows) if weights is None else weights / weights.max()
+    totals = np.bincount(bagging.parts, weights, len(bagging.sizes))
+    return weights * (bagging.sizes / np.where(totals > 0, totals, 1))[bagging.parts]
 
 
 def _group_by_load(loads: Floats, scored: NDArray[np.bool_], weights: Floats) -> Grouping:

@@ -9,6 +9,7 @@ import dask
 from distributed import Client, get_client
 
 from rforest._estimator import TreeModel, is_ordinary
+from rforest._model.bagging import draws_by_class
 from rforest._model.fitted import Fitted
 from rforest._model.params import is_whole
 from rforest._model.seeds import draw_seeds
@@ -84,6 +85,8 @@ def _refuse_what_needs_all_rows(model: TreeModel, groups: Any) -> None:
         "oob_score": getattr(model, "oob_score", False),
         "sampler": getattr(model, "sampler", None) is not None,
         "groups": groups is not None,
+        f"{model._deciding.learner}": model._deciding.learner is not None,
+        "max_samples by class": draws_by_class(getattr(model, "max_samples", None)),
     }
     for name, needed in needs.items():
         if needed:

@@ -1,5 +1,6 @@
 """Forests: many randomised trees, averaged."""
 
+from rforest.ensemble._auto import AutoForestClassifier, AutoForestRegressor
 from rforest.ensemble._embedding import RandomTreesEmbedding
 from rforest.ensemble._estimators import (
     ExtraTreesClassifier,
@@ -10,6 +11,8 @@ from rforest.ensemble._estimators import (
 from rforest.ensemble._quantile import RandomForestQuantileRegressor
 
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "RandomForestClassifier",

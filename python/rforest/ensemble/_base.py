@@ -11,25 +11,27 @@ from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._data.ambiguity import warn_caller, warning_once
-from rforest._data.targets import Targets, stack_outputs
-from rforest._estimator import Classifier, Regressor, TreeModel
+from rforest._data.targets import Targets, warn_of_column_vector
 from rforest._model import params
 from rforest._model.bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
-from rforest._model.fitted import Fitted, OutOfBag
-from rforest._model.out_of_bag import OutOfBagScorer
+from rforest._model.decision import Decision
+from rforest._model.fitted import Fitted
+from rforest._model.intervals import Errors, measure_errors
+from rforest._model.out_of_bag import OutOfBagScorer, check_scoring
+from rforest._model.shares import TooFewOutOfBag
 from rforest._model.structure import node_indicator
 from rforest._model.threads import thread_count
 from rforest._model.training import Plan, Training
 from rforest._spec import Bagging, Floats, Indices
 from rforest.base import parameter_defaults
-from rforest.exceptions import DataConversionWarning
+from rforest.ensemble._out_of_bag import Bagged, BaggedClassifier, BaggedRegressor
 from rforest.tree import BaseDecisionTree
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class BaseForest(TreeModel):
+class BaseForest(Bagged):
     """Many trees, each grown on its own draw of rows and features."""
 
     _tree_class: ClassVar[type[BaseDecisionTree]]
@@ -37,9 +39,9 @@ class BaseForest(TreeModel):
 
     n_estimators: int
     bootstrap: bool
-    max_samples: int | float | str | None
+    max_samples: int | float | str | dict[Any, int] | None
     sampler: Any
-    oob_score: bool | Callable[[Any, Any], float]
+    oob_score: bool | str | Callable[[Any, Any], float]
     verbose: int
     warm_start: bool
 
@@ -59,16 +61,17 @@ class BaseForest(TreeModel):
         self._check_params()
         with warning_once():  # a stratified sampler reads y too
             data = self._prepare(X, y, sample_weight, groups)
-            if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-                message = "A column-vector y was passed when a 1d array was expected. Predictions will be 1d."
-                warn_caller(DataConversionWarning(message))
+            warn_of_column_vector(y)
             if self.warm_start and self.__sklearn_is_fitted__():
                 return self._adopt(self._add_trees(_conform(data, self._fitted)))
             plan = self._plan(data)
         return self._adopt(self._record(data, plan, self._grow(data, plan)))
 
     def _bagging(self, data: Training) -> Bagging:
-        return plan_bagging(self, data)
+        self._deciding.check(data.targets)
+        if isinstance(self.oob_score, str):
+            check_scoring("oob_score", self.oob_score, data.targets)
+        return plan_bagging(self, data, self._deciding.learner)
 
     def _grow(self, data: Training, plan: Plan) -> _core.Forest:
         if not self.verbose:
@@ -90,10 +93,10 @@ class BaseForest(TreeModel):
             )
         added = select_trees(plan.bagging, kept)
         bagging = join_baggings(earlier.bagging, added) if same_data else None
-        if bagging is None and self.oob_score:
+        if bagging is None and (user := self._deciding.learner or (self.oob_score and "oob_score")):
             raise ValueError(
-                "oob_score needs to know which of these rows the earlier trees saw, but they were grown on "
-                "other data or drawn in another way. Set oob_score=False, or warm_start=False."
+                f"{user} needs to know which of these rows the earlier trees saw, but they were grown on "
+                "other data or drawn in another way. Do without it, or set warm_start=False."
             )
         forest = earlier.forest
         if wanted == kept:
@@ -107,20 +110,28 @@ class BaseForest(TreeModel):
         )
 
     def _record(self, data: Training, plan: Plan, forest: _core.Forest) -> Fitted:
-        bagging, threads, out_of_bag = plan.bagging, thread_count(self.n_jobs), None
-        if self.oob_score:
-            values = forest.predict_stages(data.by_row(), [len(forest)], threads, self._votes_hard, bagging)[
-                0
-            ]
-            metric = self.oob_score if callable(self.oob_score) else None
-            out_of_bag = OutOfBagScorer(plan.targets, bagging).of_forest(values, metric)
+        bagging, threads, deciding = plan.bagging, thread_count(self.n_jobs), self._deciding
+        decision, out_of_bag = Decision(), None
+        if self.oob_score or deciding.learner:
+            votes = forest.predict_stages(data.by_row(), [len(forest)], threads, self._votes_hard, bagging)[0]
+            decision = deciding.learn(votes, data, bagging, threads)
+            if self.oob_score:
+                scorer = OutOfBagScorer(plan.targets, bagging, decision.threshold)
+                out_of_bag = scorer.of_forest(decision.probabilities(votes), len(forest), self.oob_score)
+                out_of_bag = out_of_bag._replace(errors=self._errors(data, plan, forest, votes))
         return replace(
             super()._record(data, plan, forest),
+            calibration=decision.calibration,
+            threshold=decision.threshold if deciding.tunes else None,
+            calibrated_hard=deciding.calibrate and self._votes_hard,
             bagging=bagging if draws_by_weight(bagging) else bagging._replace(weights=None),
             out_of_bag=out_of_bag,
             fingerprint=data.fingerprint(threads),
             leaf_rows=self._leaf_rows(data, forest),
         )
+
+    def _errors(self, data: Training, plan: Plan, forest: _core.Forest, values: Floats) -> Errors | None:
+        return None
 
     def _leaf_rows(self, data: Training, forest: _core.Forest) -> _core.LeafRows | None:
         if not self._keeps_leaf_rows:
@@ -157,6 +168,10 @@ class BaseForest(TreeModel):
     @estimators_.setter
     def estimators_(self, trees: Iterable[BaseDecisionTree]) -> None:
         fitted, trees = self._fitted, tuple(trees)
+        if fitted.calibration is not None or fitted.threshold is not None:
+            raise ValueError(
+                "estimators_ cannot be set: the calibration or tuned threshold fits these trees alone."
+            )
         if not trees:
             raise ValueError("estimators_ needs at least one tree.")
         for position, tree in enumerate(trees):
@@ -186,22 +201,6 @@ class BaseForest(TreeModel):
             )
         return _core.bag_rows(bagging, thread_count(self.n_jobs))
 
-    @property
-    def _out_of_bag(self) -> OutOfBag:
-        out_of_bag = self._fitted.out_of_bag
-        if out_of_bag is None:
-            raise AttributeError("Out-of-bag results need a forest that was fitted with oob_score=True.")
-        return out_of_bag
-
-    @property
-    def oob_score_(self) -> float:
-        """Accuracy, R² or the `oob_score` function, over the rows that some tree did not see.
-
-        Where weights keep some rows in every bag, the others are weighed so that each class keeps its share.
-        It is NaN, and `fit` warns, if they are too few for that.
-        """
-        return self._out_of_bag.score
-
     def __len__(self) -> int:
         return len(self._fitted.forest)
 
@@ -215,7 +214,7 @@ class BaseForest(TreeModel):
         return True  # else `if model:` would ask an unfitted forest for its length
 
 
-class ForestClassifier(BaseForest, Classifier):
+class ForestClassifier(BaseForest, BaggedClassifier):
     _rules = params.FOREST_CLASSIFIER_RULES
 
     def predict_trees(self, X: Any) -> NDArray[Any]:
@@ -224,26 +223,24 @@ class ForestClassifier(BaseForest, Classifier):
         labels = Targets(votes.reshape(-1, votes.shape[2]).astype(np.intp), self._classes).decode()
         return labels.reshape(votes.shape[:2] + labels.shape[1:])
 
-    @property
-    def oob_decision_function_(self) -> Floats:
-        """`predict_proba` of each training row by the trees that did not see it; NaN if all did.
 
-        Rows x classes, or rows x classes x outputs.
-        """
-        values, classes = self._out_of_bag.values, self._classes
-        return values if len(classes) == 1 else stack_outputs(values, classes).transpose(0, 2, 1)
+class ForestRegressor(BaseForest, BaggedRegressor):
+    _follows_spread: ClassVar[bool] = False
 
+    def _errors(self, data: Training, plan: Plan, forest: _core.Forest, values: Floats) -> Errors | None:
+        try:
+            weights = OutOfBagScorer(plan.targets, plan.bagging).weigh(values, data.weights, len(forest))
+        except TooFewOutOfBag:
+            return None
+        spreads = None
+        if self._follows_spread:
+            spreads = forest.spreads(data.by_row(), thread_count(self.n_jobs), values, plan.bagging)
+        return measure_errors(plan.targets.values, values, weights, spreads)
 
-class ForestRegressor(BaseForest, Regressor):
     def predict_trees(self, X: Any) -> Floats:
         """Trees x rows: the number that each tree predicts. Several outputs add a last axis."""
         values = self._ask(_core.Forest.predict_trees, X)
         return values[:, :, 0] if values.shape[2] == 1 else values
-
-    @property
-    def oob_prediction_(self) -> Floats:
-        """The prediction for each training row by the trees that did not see it; NaN if all did."""
-        return Targets(self._out_of_bag.values).decode()
 
 
 def _conform(data: Training, earlier: Fitted) -> Training:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rforest._estimator import builtin
+from rforest._model.params import are_quantiles
 from rforest._model.threads import thread_count
 from rforest._spec import Floats
 from rforest.ensemble._estimators import RandomForestRegressor
+
+if TYPE_CHECKING:
+    from rforest._model.seeds import RandomState
 
 
 @builtin
@@ -31,19 +36,64 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     """
 
     _keeps_leaf_rows = True
+    _follows_spread = True
     _answers_as_its_trees = True
+    default_quantiles: Any = "mean"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: int | float | str | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        sampler: Any = None,
+        default_quantiles: Any = "mean",
+    ) -> None:
+        self._store(locals())
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if self.oob_score == "neg_mean_pinball_loss":
+            raise ValueError(
+                f"oob_score={self.oob_score!r} would score the mean, since there are no out-of-bag quantiles. "
+                "Score them with cross_val_score or a search."
+            )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of `predict`, or of the mean if `default_quantiles` is a list."""
+        if not np.ndim(self.default_quantiles):
+            return super().score(X, y, sample_weight)
+        return RandomForestRegressor(n_jobs=self.n_jobs)._adopt(self._fitted).score(X, y, sample_weight)
 
     def predict(self, X: Any, quantiles: Any = None) -> Floats:
-        """Quantiles of the target for each row, or without `quantiles` its mean, as any forest predicts it.
+        """Quantiles of the target for each row, or its mean, as any forest predicts it.
 
         Parameters
         ----------
         X : array, list, sparse matrix or data frame, rows x features
-        quantiles : number, list of numbers or None
-            Each from 0 to 1. A list adds a last axis to the result, in the same order. Quantile `q` is the
-            least training target at or below which lies a share `q` of the votes.
+        quantiles : number, list of numbers, "mean" or None
+            Each from 0 to 1; by default `default_quantiles`. A list adds a last axis to the result, in the same
+            order. Quantile `q` is the least training target at or below which lies a share `q` of the votes.
         """
         if quantiles is None:
+            self._check_param("default_quantiles", quantiles := self.default_quantiles)
+        if isinstance(quantiles, str) and quantiles == "mean":
             return super().predict(X)
         fitted, wanted = self._fitted, _read_quantiles(quantiles)
         if fitted.leaf_rows is None:
@@ -60,8 +110,6 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
 
 
 def _read_quantiles(quantiles: Any) -> Floats:
-    wanted = np.asarray(quantiles)
-    is_numbers = wanted.dtype.kind in "iuf" and wanted.ndim <= 1 and wanted.size
-    if not (is_numbers and 0 <= wanted.min() <= wanted.max() <= 1):
+    if not are_quantiles(quantiles):
         raise ValueError(f"quantiles must be a number from 0 to 1, or a list of them; got {quantiles!r}.")
-    return wanted.astype(np.float64)
+    return np.asarray(quantiles, np.float64)

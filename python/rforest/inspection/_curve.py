@@ -10,11 +10,10 @@ import numpy as np
 
 from rforest._display.plotting import BLUE, axes_for, literal_style
 from rforest._display.text import printable
-from rforest._model.out_of_bag import OutOfBagScorer, is_scored, predict_stages
+from rforest._model.out_of_bag import OutOfBagScorer, check_scoring, is_scored, predict_stages
 from rforest._model.shares import TooFewOutOfBag
 from rforest._spec import Floats, Indices
-from rforest.inspection._inputs import check_model, training_data
-from rforest.metrics import get_scorer
+from rforest.inspection._inputs import check_model, measure_name, training_data
 from rforest.metrics._scorers import Scorer
 
 _MOST_POINTS = 100
@@ -60,29 +59,29 @@ def oob_curve(model: Any, X: Any, y: Any, *, scoring: Any = None, n_estimators: 
     """
     fitted, threads, hard = predictor = check_model(model)
     matrix, targets, bagging = training_data(predictor, X, y)
-    scorer = None if scoring is None else get_scorer(scoring)
+    if fitted.recipe:
+        raise ValueError(
+            "An auto forest's first trees are no smaller model of it. Its effort sets their number."
+        )
+    scorer = None if scoring is None else check_scoring("scoring", scoring, targets)
     if scorer is not None and not isinstance(scorer, Scorer):
         raise ValueError(f"scoring must be a name or a make_scorer of rforest.metrics; got {scoring!r}.")
-    if scorer is not None and targets.classes is None and "predict" not in scorer.methods:
-        raise ValueError(f"scoring={scoring!r} needs probabilities, which a regressor does not have.")
-    metric = model.oob_score if callable(model.oob_score) else None
     stages, scores, n_rows = _read_stages(n_estimators, len(fitted.forest)), [], []
-    out_of_bag, truth = OutOfBagScorer(targets, bagging), targets.decode()
+    out_of_bag, truth = OutOfBagScorer(targets, bagging, getattr(model, "threshold_", None)), targets.decode()
     batches = predict_stages(fitted.forest, matrix, stages.tolist(), threads, hard, bagging)
-    for n_trees, values in zip(stages, chain.from_iterable(batches), strict=True):
+    for n_trees, values in zip(stages, map(fitted.answer, chain.from_iterable(batches)), strict=True):
         n_rows.append(np.count_nonzero(is_scored(values)))
         try:
             scores.append(
                 out_of_bag.by_scorer(values, n_trees, scorer, None, truth)
                 if scorer
-                else out_of_bag.by_metric(values, metric)
+                else out_of_bag.by_parameter(values, n_trees, model.oob_score)
             )
         except TooFewOutOfBag as error:
             if n_trees == stages[-1]:
                 raise ValueError(f"There is no out-of-bag curve. {error}") from None
             scores.append(np.nan)
-    default = "R²" if targets.classes is None else "accuracy"
-    name = scoring if isinstance(scoring, str) else "score" if scorer or metric else default
+    name = measure_name(model.oob_score if scoring is None else scoring, targets)
     return OutOfBagCurve(stages, np.array(scores, np.float64), np.array(n_rows), name)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from rforest import _core
 from rforest._data.targets import Targets, encode_labels, encode_numbers
 from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of
+from rforest._model.out_of_bag import usual_scoring
 from rforest._spec import Bagging, Matrix
 
 
@@ -22,6 +23,11 @@ def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba"
         raise ValueError(
             f"{type(model).__name__} has its own {method}, which its trees do not describe. "
             "Inspect a model of the class that it derives from."
+        )
+    if not isinstance(quantiles := getattr(model, "default_quantiles", "mean"), str):
+        raise ValueError(
+            f"The trees describe the mean, but the model predicts default_quantiles={quantiles!r}. To inspect the "
+            'mean, call set_params(default_quantiles="mean"), which needs no new fit.'
         )
     return predictor_of(model)
 
@@ -57,3 +63,10 @@ def training_data(predictor: Predictor, X: Any, y: Any) -> tuple[Matrix, Targets
         if given != seen:
             raise ValueError(f"{wanted}, but {name} is not what fit saw.")
     return matrix, targets, bagging
+
+
+def measure_name(scoring: Any, targets: Targets) -> str:
+    """For the title of a plot."""
+    if isinstance(scoring, str) or callable(scoring):
+        return scoring if isinstance(scoring, str) else "score"
+    return {"r2": "R²", "concordance_index": "concordance"}.get(name := usual_scoring(targets), name)

@@ -12,6 +12,7 @@ from rforest import _core
 from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
 from rforest._display.text import feature_names
+from rforest._model.calendar import with_calendar
 from rforest._spec import Compressed, Floats, Matrix
 from rforest.inspection._inputs import check_model
 
@@ -70,6 +71,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     branches of a split in proportion to their training weight. They explain `predict_proba` of a classifier,
     with hard voting too, and `predict` of a regressor.
 
+    With calibrated probabilities, as an auto forest has, they still add up to `predict_proba`. The trees' exact
+    values are then scaled by the calibration's slope between the base value and the row's own.
+
     Parameters
     ----------
     model : a fitted tree or forest
@@ -79,7 +83,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"]
     )
     matrix = fitted.schema.encode(X)
-    values, base = _core.shap_values(fitted.forest, matrix, threads, hard)
+    features, sources = with_calendar(matrix, fitted.calendar), [feature for feature, _ in fitted.calendar]
+    parts = [_core.shap_values(forest, features, threads, hard, sources) for forest in fitted.forests]
+    values, base = parts[0] if fitted.calibration is None else fitted.calibration.carry(parts)
     base_values = np.tile(base, (len(values), 1))
     outputs: list[str] | None = None
     if fitted.classes is not None:

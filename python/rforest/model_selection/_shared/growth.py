@@ -78,7 +78,7 @@ def _plan_job(fold: Fold, family: Family) -> Job:
         model.oob_score = True  # so that the plan refuses a forest that leaves no row out
     if hasattr(getattr(model, "sampler", None), "split"):
         data = fold.complete._replace(groups=take_rows(study.groups, fold.train))
-    return Job(fold, family, model._plan(data), model.voting == "hard")
+    return Job(fold, family, model._plan(data), model.voting == "hard", model._deciding)
 
 
 def _grow_and_score(batch: list[Job], board: Scoreboard, advance: Callable[[int], object]) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 
 from rforest import _core
+from rforest._model.bagging import select_trees
+from rforest._model.decision import Decision
 from rforest._model.out_of_bag import OutOfBagScorer, is_scored
 from rforest._model.shares import TooFewOutOfBag
 from rforest.model_selection._shared.scoring import Job, named_scorers, predict_members
@@ -14,14 +16,19 @@ _UNSCORED = "Some rows were never out of bag, so the scores of the smallest fore
 
 
 def score_out_of_bag(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
-    study, out_of_bag = job.fold.study, OutOfBagScorer(job.plan.targets, job.plan.bagging)
+    study, decisions = job.fold.study, dict[int, Decision]()
     scorers = named_scorers(study)
     sizes = {place: trees or job.n_trees for stages in job.family.stages for trees, place in stages}
-    for side in job.fold.sides:
+    # The out-of-bag side comes first, since it teaches the calibration and the threshold.
+    for side in sorted(job.fold.sides, key=lambda side: side.name != "test"):
         bagging = job.plan.bagging if side.name == "test" else None
         for members, batch in predict_members(job, forests, side.matrix, bagging):
-            for place, values in zip(members, batch, strict=True):
-                refusal = None
+            for place, votes in zip(members, batch, strict=True):
+                if bagging is not None:
+                    own = select_trees(bagging, 0, sizes[place])
+                    decisions[place] = job.deciding.learn(votes, job.fold.data, own, job.fold.whole.threads)
+                out_of_bag = OutOfBagScorer(job.plan.targets, job.plan.bagging, decisions[place].threshold)
+                values, refusal = decisions[place].probabilities(votes), None
                 for name, scorer in scorers.items():
                     with board.attempt("scoring"):
                         try:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._model.bagging import select_trees
+from rforest._model.decision import Deciding
 from rforest._model.out_of_bag import predict_stages
 from rforest._model.training import Plan
 from rforest._spec import Bagging, Floats, Matrix
@@ -32,6 +33,7 @@ class Job(NamedTuple):
     family: Family
     plan: Plan
     votes_hard: bool
+    deciding: Deciding
 
     @property
     def n_trees(self) -> int:
@@ -57,7 +59,11 @@ def score_job(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
     batched: dict[str, Scorer] = {}
     others: Scorers = {}
     for name, scorer in named_scorers(study).items():
-        if isinstance(scorer, Scorer) and _reads_batches(scorer, classes is not None, values.shape[1]):
+        if (
+            job.deciding.is_plain
+            and isinstance(scorer, Scorer)
+            and _reads_batches(scorer, classes is not None, values.shape[1])
+        ):
             batched[name] = scorer
         else:
             others[name] = scorer
