@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, TypeAlias, cast
 
 from rforest import _core
 from rforest._data.ambiguity import warn_caller
 from rforest._format import container, format1, records
 from rforest._format.keys import UnknownKeyError, take
+from rforest._format.learned import Learned, pack_learned, unpack_learned
 from rforest._format.values import Packer, Unpacker
 from rforest._format.writing import replace_file, write_all
 from rforest._model.fitted import Fitted
@@ -24,22 +26,26 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 class Saved(NamedTuple):
     estimator: str
     parameters: dict[str, Any]
-    fitted: Fitted | None
+    fitted: Fitted | Learned | None
 
 
 def to_sections(saved: Saved, foreign: list[Any] | None = None) -> container.Sections:
     """With `foreign`, what the format cannot hold is appended to that list rather than refused."""
     packer, fitted = Packer(foreign), saved.fitted
+    bagging = fitted.bagging if isinstance(fitted, Fitted) else None
     description = {
         "estimator": saved.estimator,
         "written_by": _core.__version__,
         "parameters": {
-            name: _pack_parameter(packer, name, value, fitted) for name, value in saved.parameters.items()
+            name: _pack_parameter(packer, name, value, bagging) for name, value in saved.parameters.items()
         },
     }
     trees = b""
     if fitted is not None:
         description["schema"] = fitted.schema.to_json()
+    if isinstance(fitted, Learned):
+        description["learned"], trees = pack_learned(fitted, packer)
+    elif fitted is not None:
         try:
             description["fitted"] = {
                 name: packer.pack(value) for name, value in records.to_keys(fitted).items()
@@ -54,7 +60,7 @@ def to_sections(saved: Saved, foreign: list[Any] | None = None) -> container.Sec
     return container.Sections(text.encode(errors="surrogatepass"), packer.arrays, trees)
 
 
-def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None) -> Any:
+def _pack_parameter(packer: Packer, name: str, value: Any, bagging: Bagging | None) -> Any:
     try:
         return packer.pack(value)
     except TypeError as error:
@@ -62,7 +68,7 @@ def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None
         stand_ins = {
             "oob_score": (True, "True"),
             "random_state": (None, "None"),
-            "sampler": (_sampled_rows(fitted.bagging if fitted else None), "the rows that it gave each tree"),
+            "sampler": (_sampled_rows(bagging), "the rows that it gave each tree"),
         }
         if name not in stand_ins:
             raise TypeError(
@@ -87,19 +93,28 @@ def from_bytes(data: bytes, source: str, foreign: Sequence[Any] = ()) -> Saved:
         sections = container.unpack(data)
     except (ValueError, zlib.error) as error:
         raise ValueError(f"Cannot load {source}: {error}") from None
-    try:
+    with reading(source):
         description, unpacker = json.loads(sections.description), Unpacker(sections.arrays, foreign)
         if sections.version == 1:
             description = format1.upgrade(description)
-        estimator, _, parameters, schema, fitted = take(
-            description, "the description", "estimator written_by parameters", "schema fitted"
+        estimator, _, parameters, schema, fitted, learned = take(
+            description, "the description", "estimator written_by parameters", "schema fitted learned"
         )
         parameters = {name: unpacker.unpack(value) for name, value in parameters.items()}
-        if fitted is not None:
-            learned = {name: unpacker.unpack(value) for name, value in fitted.items()}
+        if learned is not None:
+            fitted = unpack_learned(learned, schema, sections.trees, unpacker)
+        elif fitted is not None:
+            keys = {name: unpacker.unpack(value) for name, value in fitted.items()}
             forest = _core.Forest.from_bytes(sections.trees, thread_count(None))
-            fitted = records.from_keys(learned, schema, forest)
+            fitted = records.from_keys(keys, schema, forest)
         return Saved(str(estimator), parameters, fitted)
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Whatever goes wrong with a description becomes a ValueError that names its source."""
+    try:
+        yield
     except UnknownKeyError as error:
         raise ValueError(f"Cannot load {source}: {error}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:

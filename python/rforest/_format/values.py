@@ -34,6 +34,8 @@ _RAW_KINDS = "biufmMSU"
 _RAW_TYPE = re.compile(rf"[<|][{_RAW_KINDS}]\d+(\[\w+\])?")  # numpy itself would parse much more
 # The splitters that a file may name. `rforest.model_selection` enters its own.
 SPLITTERS: dict[str, Any] = {}
+# The estimators that a file may name.
+BUILTIN: dict[str, type[Any]] = {}
 
 
 class Packer:
@@ -76,6 +78,8 @@ class Packer:
             return ["random_state", self.pack(state)]
         if kind.__module__.startswith("sklearn.model_selection") and kind.__name__ in SPLITTERS:
             return self._pack_splitter(value)
+        if BUILTIN.get(kind.__name__) is kind:  # as a parameter, it only says how to fit
+            return ["estimator", kind.__name__, self.pack(value.get_params(deep=False))]
         if isinstance(value, str):  # such as a member of an enum, which equals its text
             return str.__str__(value)
         if (parts := pandas_values.take_apart(value)) is not None:
@@ -130,6 +134,8 @@ class Unpacker:
                 return generator
             case ["splitter", name, arguments] if splitter := SPLITTERS.get(name):
                 return splitter(**self.unpack(arguments))
+            case ["estimator", name, parameters] if estimator := BUILTIN.get(name):
+                return estimator(**self.unpack(parameters))
             case ["duration", int(days), int(seconds), int(microseconds)]:
                 return dt.timedelta(days, seconds, microseconds)
             case [tag, *parts] if tag in pandas_values.TAGS:
