@@ -11,8 +11,7 @@ from rforest import _core
 from rforest._data.targets import Targets
 from rforest._estimator import builtin
 from rforest._model import params
-from rforest._spec import Floats
-from rforest.base import _hooks
+from rforest.base._transformer import Transformer
 from rforest.ensemble._base import BaseForest
 from rforest.tree import ExtraTreeRegressor
 
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @builtin
-class RandomTreesEmbedding(BaseForest):
+class RandomTreesEmbedding(BaseForest, Transformer):
     """Encodes each row by the leaves it reaches in trees of wholly random splits.
 
     The output has a column for each leaf, and in each row a 1 for each tree. Rows that are close share many
@@ -80,48 +79,20 @@ class RandomTreesEmbedding(BaseForest):
         """Rows x leaves: 1 where the row reaches the leaf."""
         columns = self._ask(_core.Forest.leaf_columns, X)
         shape = len(columns), int(self._fitted.forest.leaf_counts().sum())
-        container = _hooks.output_container(self)
-        if not self.sparse_output:
+        if self.sparse_output:
+            from scipy.sparse import csr_matrix
+
+            indptr = np.arange(0, columns.size + 1, columns.shape[1])
+            encoded = csr_matrix((np.ones(columns.size), columns.ravel(), indptr), shape=shape)
+        else:
             encoded = np.zeros(shape)
             np.put_along_axis(encoded, columns, 1.0, axis=1)
-            return encoded if container == "default" else self._as_frame(encoded, container, X)
-        if container != "default":
-            raise ValueError(
-                f"{container.capitalize()} output does not support sparse data: set sparse_output=False."
-            )
-        from scipy.sparse import csr_matrix
-
-        indptr = np.arange(0, columns.size + 1, columns.shape[1])
-        return csr_matrix((np.ones(columns.size), columns.ravel(), indptr), shape=shape)
-
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """Make `transform` return a "pandas" or "polars" frame, or an array ("default")."""
-        if transform not in (None, "default", "pandas", "polars"):
-            raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None, not {transform!r}.")
-        if transform is not None:
-            self._sklearn_output_config = {"transform": transform}
-        return self
-
-    def _as_frame(self, encoded: Floats, library: Any, X: Any) -> Any:
-        import narwhals as nw
-
-        frame = nw.from_numpy(
-            encoded, schema=self.get_feature_names_out().tolist(), backend=library
-        ).to_native()
-        if library == "pandas" and hasattr(X, "iloc") and X.ndim == 2:
-            frame.index = X.index
-        return frame
+        return self._as_configured(encoded, X, if_sparse="set sparse_output=False")
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The name of each output column: `randomtreesembedding_{tree}_{leaf id}`."""
         forest = self._fitted.forest
-        if input_features is not None:
-            if not np.array_equal(input_features, getattr(self, "feature_names_in_", input_features)):
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != self.n_features_in_:
-                raise ValueError(
-                    f"input_features should have length equal to the {self.n_features_in_} features."
-                )
+        self._check_input_features(input_features)
         trees = np.arange(len(forest)).repeat(forest.leaf_counts()).tolist()
         return np.array(
             list(map("randomtreesembedding_{}_{}".format, trees, forest.leaf_ids().tolist())), object
