@@ -71,10 +71,10 @@ def test_a_column_without_gaps_at_fit_is_filled_too(n_gaps):
 def test_constants_infinities_and_huge_numbers():
     x = np.linspace(0, 1, 100)
     X = np.c_[x, np.full(100, 0.1), x * 1e299, x]
-    X[:3, 3], X[50, 1:] = [np.inf, -np.inf, 1e308], np.nan
+    X[[0, 98, 99], 3], X[50, 1:] = [-np.inf, 1e308, np.inf], np.nan
     imputer = ForestImputer(20, random_state=0)
     filled = imputer.fit_transform(X)
-    assert_array_equal(filled[:50], X[:50])
+    assert_array_equal(np.delete(filled, 50, axis=0), np.delete(X, 50, axis=0))
     assert filled[50, 1] == 0.1 and imputer.oob_errors_[1] == 0
     assert_allclose(filled[50, 2:], [0.5e299, 0.5], rtol=0.1)
     assert (imputer.oob_errors_ < 0.2).all()
