@@ -22,6 +22,7 @@ LIBRARIES = {
     "onnx": ("onnxruntime", "onnxruntime"),
     "shap": ("shap", "shap"),
     "quantile-forest": ("quantile_forest", "quantile-forest"),
+    "boruta": ("boruta", "Boruta"),
 }
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import columns
 import jobs
 import numpy as np
 import pandas as pd
@@ -160,6 +161,16 @@ def explain(folder: Path | None) -> Iterator[Case]:
     )
 
 
+def others(folder: Path | None) -> Iterator[Case]:
+    """Selecting columns and filling gaps."""
+    for rows, width in (2000, 50), (200, 10_000):
+        table = partial(columns.few_relevant, rows, width)
+        yield Case(f"Boruta, {rows:,} x {width:,}", table, 100, columns.boruta, ("rforest", "boruta"))
+    for name in "california_housing", "diamonds", "kc_house":
+        yield Case(f"imputing, {name}", partial(columns.some_rows, folder, name), 20, columns.impute, PAIR)
+
+
 SUITES = {
-    suite.__name__: suite for suite in (default, options, shapes, growth, workflow, frames, serving, explain)
+    suite.__name__: suite
+    for suite in (default, options, shapes, growth, workflow, frames, serving, explain, others)
 }

@@ -33,7 +33,7 @@ def test_only_estimators_touch_the_fitted_attribute():
     }
     writers = [path for path, source in SOURCES.items() for _ in re.findall(r"\._fitted = ", source)]
     assert readers == {"_estimator", "ensemble", "tree"}
-    assert writers == ["_estimator/model.py"]
+    assert writers == ["_estimator/saving.py"]
 
 
 @pytest.mark.parametrize("name", [name for name in rforest.__all__ if hasattr(getattr(rforest, name), "fit")])

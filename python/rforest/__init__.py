@@ -2,10 +2,20 @@
 
 from importlib import import_module
 
-from rforest import base, ensemble, exceptions, inspection, metrics, model_selection, tree
+from rforest import (
+    base,
+    ensemble,
+    exceptions,
+    feature_selection,
+    impute,
+    inspection,
+    metrics,
+    model_selection,
+    tree,
+)
 from rforest._core import __version__
-from rforest._estimator.model import _blank as _blank
 from rforest._estimator.opening import from_sklearn, load
+from rforest._estimator.saving import _blank as _blank
 from rforest.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -14,6 +24,8 @@ from rforest.ensemble import (
     RandomForestRegressor,
     RandomTreesEmbedding,
 )
+from rforest.feature_selection import Boruta
+from rforest.impute import ForestImputer
 from rforest.tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -22,12 +34,14 @@ from rforest.tree import (
 )
 
 __all__ = [
+    "Boruta",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "ForestImputer",
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
@@ -36,7 +50,9 @@ __all__ = [
     "base",
     "ensemble",
     "exceptions",
+    "feature_selection",
     "from_sklearn",
+    "impute",
     "inspection",
     "load",
     "metrics",

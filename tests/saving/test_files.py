@@ -38,7 +38,7 @@ NUMBERS = FRAME["count"] + 5 * FRAME["wood"].isin(["oak", "elm"]) + RNG.random(3
 LABELS = np.array(["low", "mid", "high"])[np.digitize(NUMBERS, [4, 9])]
 TREE_ARRAYS = "children_left", "children_right", "feature", "threshold", "missing_go_to_left"
 STATISTICS = "impurity", "value", "n_node_samples", "weighted_n_node_samples"
-ESTIMATORS = [kind for name in rforest.__all__ if hasattr(kind := getattr(rforest, name), "fit")]
+ESTIMATORS = [kind for name in rforest.__all__ if hasattr(kind := getattr(rforest, name), "apply")]
 
 
 def saved(model):

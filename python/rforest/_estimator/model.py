@@ -7,7 +7,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,41 +20,29 @@ from rforest._data.targets import Targets
 from rforest._data.weights import check_sample_weight
 from rforest._display.notebook import model_card
 from rforest._estimator.docs import describe_parameters
-from rforest._format import container
-from rforest._format.models import File, Saved, from_bytes, to_sections, write
+from rforest._estimator.saving import Savable
+from rforest._format.values import BUILTIN
 from rforest._model import params
 from rforest._model.fitted import Fitted
 from rforest._model.threads import thread_count
 from rforest._model.training import Plan, Training
 from rforest._spec import Bagging, Floats
-from rforest.base import BaseEstimator, parameter_defaults
-from rforest.exceptions import NotFittedError
+from rforest.base import parameter_defaults
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
-
     from rforest._model.seeds import RandomState
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound="type[TreeModel]")
 
-BUILTIN: dict[str, type[TreeModel]] = {}
 # Attributes that are built from a record on first use, such as `tree_`.
 _VIEWS: WeakKeyDictionary[Fitted, dict[str, Any]] = WeakKeyDictionary()
 
 
-class _Unfitted:
-    """Stands in for `_fitted` until `fit` sets it on the instance."""
-
-    def __get__(self, model: object, owner: type) -> Fitted:
-        raise NotFittedError(f"This {owner.__name__} instance is not fitted yet. Call 'fit' before using it.")
-
-
-class TreeModel(BaseEstimator):
+class TreeModel(Savable[Fitted]):
     """An estimator made of trees: its parameters, and after `fit` one `Fitted` record."""
 
     _rules: ClassVar[params.Rules]
-    _fitted: Fitted = _Unfitted()  # type: ignore[assignment]
 
     criterion: str
     splitter: str
@@ -118,11 +106,6 @@ class TreeModel(BaseEstimator):
         classes, max_features = plan.targets.classes, plan.settings.max_features
         return Fitted(forest=forest, schema=data.schema, classes=classes, max_features=max_features)
 
-    def _adopt(self, fitted: Fitted) -> Self:
-        """The one way to become fitted."""
-        self._fitted = fitted
-        return self
-
     def _ask(self, question: Callable[..., T], X: Any, *options: Any) -> T:
         """Call `question(forest, matrix, threads, *options)` on the user's X."""
         fitted = self._fitted
@@ -182,54 +165,9 @@ class TreeModel(BaseEstimator):
 
         return to_sklearn(self, self._fitted)
 
-    def save(self, file: File) -> None:
-        """Write the fitted model to a path, or to a file that is open for bytes. `rforest.load` reads it.
-
-        A path is replaced in one step, so a failure leaves the earlier file whole.
-        """
-        saved = self._saved()._replace(fitted=self._fitted)
-        if BUILTIN.get(saved.estimator) is not type(self):
-            raise TypeError(
-                f"Cannot save a {saved.estimator}: a model file holds no code, so it cannot bring back a "
-                "subclass. Pickle the model."
-            )
-        write(saved, file)
-
-    def _saved(self) -> Saved:
-        own = vars(self)
-        parameters = {name: own[name] for name in parameter_defaults(type(self)) if name in own}
-        return Saved(type(self).__name__, parameters, own.get("_fitted"))
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        if BUILTIN.get(name := type(self).__name__) is type(self):
-            return _blank, (name,), self.__getstate__()
-        return super().__reduce_ex__(protocol)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The bytes of a saved model, and whatever those cannot hold."""
-        saved, foreign = self._saved(), list[Any]()
-        others = {
-            name: value for name, value in vars(self).items() if name not in ("_fitted", *saved.parameters)
-        }
-        return {
-            "model": container.pack(to_sections(saved, foreign)),
-            "foreign": foreign,
-            "attributes": others,
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        _, parameters, fitted = from_bytes(state["model"], "the pickled model", state["foreign"])
-        # A parameter that is younger than the pickle takes its default.
-        vars(self).update({**parameter_defaults(type(self)), **parameters, **state["attributes"]})
-        if fitted is not None:
-            self._adopt(fitted)
-
     def _repr_html_(self) -> str:
-        name, _, fitted = self._saved()
+        name, fitted = type(self).__name__, vars(self).get("_fitted")
         return model_card(name, self.get_params(deep=False), self._changed_params(), fitted)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -276,11 +214,3 @@ def builtin(cls: Model) -> Model:
     BUILTIN[cls.__name__] = cls
     describe_parameters(cls, str(cls._estimator_type))
     return cls
-
-
-def _blank(name: str) -> TreeModel:
-    return object.__new__(BUILTIN[name])
-
-
-# Pickles call it by this name, which unlike the estimators' modules will never change.
-_blank.__module__ = "rforest"

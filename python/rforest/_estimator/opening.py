@@ -9,9 +9,11 @@ import numpy as np
 
 from rforest._convert.ingest import read_sklearn
 from rforest._convert.probes import check_agreement
-from rforest._estimator.model import BUILTIN, TreeModel
+from rforest._estimator.model import TreeModel
 from rforest._format import container
 from rforest._format.models import File, from_bytes
+from rforest._format.values import BUILTIN
+from rforest._model.fitted import Fitted
 from rforest.base import clone, parameter_defaults
 
 
@@ -37,7 +39,11 @@ def load(file: File) -> Any:
         raise ValueError(
             f"Cannot load {source}: this version of rforest lacks {', '.join(unknown)}. Upgrade it."
         )
-    if fitted is None or (fitted.classes is None) == (estimator._estimator_type == "classifier"):
+    if not issubclass(estimator, TreeModel):
+        return estimator(**parameters)._restore(fitted, source)
+    if not isinstance(fitted, Fitted) or (fitted.classes is None) == (
+        estimator._estimator_type == "classifier"
+    ):
         raise ValueError(f"Cannot load {source}: it is damaged: it holds no trees for a {name}.")
     return estimator(**parameters)._adopt(fitted)
 
