@@ -1,8 +1,10 @@
 //! The two random streams that scikit-learn's forests consume, reproduced draw for draw.
 
+use crate::run::Progress;
 use crate::simd::isa;
 use crate::simd::wide::*;
 use crate::twister::{Twister, WORDS};
+use crate::{Result, ensure};
 
 const SEED_LIMIT: u32 = i32::MAX as u32;
 
@@ -17,6 +19,23 @@ pub struct NumpyRandom {
 impl NumpyRandom {
     pub fn new(seed: u32) -> Self {
         Self { twister: Twister::new(seed), used: WORDS }
+    }
+
+    /// The key and position that a `RandomState` has `count` words later.
+    pub fn state_after(
+        key: &[u32],
+        position: usize,
+        count: usize,
+        progress: &Progress,
+    ) -> Result<(Vec<u32>, usize)> {
+        ensure!(key.len() == WORDS && position <= WORDS, "random_state has a damaged state");
+        let (mut twister, mut position) = (Twister::from_key(key), position.saturating_add(count));
+        while position > WORDS {
+            twister.turn();
+            position -= WORDS;
+            progress.tick(100)?;
+        }
+        Ok((twister.key().to_vec(), position))
     }
 
     /// 32 random bits.

@@ -6,7 +6,7 @@
 use std::iter::once;
 use std::ops::Range;
 
-use crate::error::{Result, filled};
+use crate::error::{Result, collected, filled};
 use crate::random::NumpyRandom;
 use crate::run::Progress;
 use crate::{Runner, ensure};
@@ -40,6 +40,13 @@ pub fn tails(
         Ok(())
     })?;
     Ok(tails)
+}
+
+/// The next permutation of `0..len`.
+pub(crate) fn permutation(random: &mut NumpyRandom, len: u32, progress: &Progress) -> Result<Vec<u32>> {
+    let mut order = collected(0..len)?;
+    draw_partners(random, 0..len, progress, |position, partner| order.swap(position, partner))?;
+    Ok(order)
 }
 
 /// Draws a partner in `0..=position` for each position of the range, last first.

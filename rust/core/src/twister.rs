@@ -27,6 +27,18 @@ impl Twister {
         Self { state, numbers: [0; _] }
     }
 
+    /// Has no numbers until its next turn.
+    pub fn from_key(key: &[u32]) -> Self {
+        let mut state = [0; _];
+        state[..WORDS].copy_from_slice(key);
+        Self { state, numbers: [0; _] }
+    }
+
+    /// The state, as numpy keeps it.
+    pub fn key(&self) -> &[u32] {
+        &self.state[..WORDS]
+    }
+
     /// Makes the next numbers.
     pub fn turn(&mut self) {
         vectorized!(isa(), turn(self));
