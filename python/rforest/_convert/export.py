@@ -12,6 +12,7 @@ import sklearn.tree
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import _tree
 
+from rforest._convert.isolation import add_isolation
 from rforest._convert.precision import check_precision
 from rforest._convert.probes import check_agreement, probe_rows
 from rforest._model.fitted import Fitted
@@ -41,7 +42,7 @@ def to_sklearn(model: Any, fitted: Fitted) -> Any:
 
 def _export_forest(model: Any, fitted: Fitted) -> Any:
     forest = _counterpart(model, fitted)
-    forest.estimator_ = clone(forest.estimator)
+    forest.estimator_ = clone(forest.estimator) if fitted.isolation is None else forest._get_estimator()
     forest.estimators_ = [_export_tree(tree, fitted) for tree in model.estimators_]
     for tree in forest.estimators_:
         # scikit-learn's forests hand their trees bare arrays and class numbers.
@@ -56,6 +57,8 @@ def _export_forest(model: Any, fitted: Fitted) -> Any:
         forest._sample_weight = bagging.weights
     if isinstance(forest, sklearn.ensemble.RandomTreesEmbedding):
         _add_encoder(forest)
+    if isinstance(forest, sklearn.ensemble.IsolationForest) and fitted.isolation is not None:
+        add_isolation(forest, fitted.isolation)
     return forest
 
 
@@ -83,7 +86,7 @@ def _counterpart(model: Any, fitted: Fitted) -> Any:
     ]
     if not kin or inspect.isabstract(theirs[(ours := kin[0]).__name__]):
         _refuse(f"it has no estimator like {type(model).__name__}")
-    for method in "predict", "predict_proba", "transform":
+    for method in "predict", "predict_proba", "transform", "score_samples", "decision_function":
         if getattr(type(model), method, None) is not getattr(ours, method, None):
             _refuse(f"{type(model).__name__} has its own {method}")
     cls = theirs[ours.__name__]
@@ -110,6 +113,8 @@ def _in_their_words(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
         params["categorical_features"] = None  # a listed column that is not refused had no values
     if "n_estimators" in params:
         params["n_estimators"] = len(fitted.forest)
+    if fitted.isolation is not None:
+        return params
     if params.get("bootstrap") is not None and not params["bootstrap"]:
         params.update(max_samples=None, oob_score=False)
     elif isinstance(params.get("max_samples"), str):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._convert.categories import convert_sets, schema_of, with_levels
+from rforest._convert.isolation import read_isolation
 from rforest._convert.probes import probe_rows
 from rforest._model import params
 from rforest._model.fitted import Fitted
@@ -33,12 +34,19 @@ def read_sklearn(model: Any) -> tuple[Fitted, NDArray[Any]]:
         classes = tuple(map(np.array, [model.classes_] if model.n_outputs_ == 1 else model.classes_))
     n_classes = None if classes is None else [len(labels) for labels in classes]
     arrays = [_node_arrays(member.tree_, n_classes) for member in trees]
+    isolation = read_isolation(model, arrays) if hasattr(model, "offset_") else None
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
     levels = convert_sets(model, [member.tree_ for member in trees], arrays, names)
     schema = schema_of(model.n_features_in_, names, levels)
     criterion = params.CRITERIA[trees[0].criterion]
     forest = _core.Forest.from_arrays(arrays, model.n_features_in_, n_classes, criterion)
-    fitted = Fitted(forest=forest, schema=schema, classes=classes, max_features=int(trees[0].max_features_))
+    fitted = Fitted(
+        forest=forest,
+        schema=schema,
+        classes=classes,
+        max_features=int(trees[0].max_features_),
+        isolation=isolation,
+    )
     return fitted, with_levels(probe_rows(forest), levels)
 
 

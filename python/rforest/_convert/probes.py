@@ -65,6 +65,8 @@ def check_agreement(ours: Any, theirs: Any, rows: NDArray[Any]) -> None:
     quiet.verbose, quiet.n_jobs = 0, 1
     if hasattr(ours, "transform"):
         questions = {"apply": rows, "transform": rows[:10]}  # a dense embedding is very wide
+    elif hasattr(ours, "score_samples"):
+        questions = {"score_samples": rows}
     else:
         questions = {"predict_proba" if hasattr(ours, "predict_proba") else "predict": rows}
     with warnings.catch_warnings(), sklearn.config_context(transform_output="default"):
