@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import isolation
 import jobs
 import numpy as np
 import pandas as pd
@@ -160,6 +161,14 @@ def explain(folder: Path | None) -> Iterator[Case]:
     )
 
 
+def others(folder: Path | None) -> Iterator[Case]:
+    """The other kinds of forest."""
+    case = partial(Case, job=isolation.fit_and_score, libraries=PAIR)
+    yield case("isolation 50k x 20", partial(classification, 50_000))
+    yield case("isolation 1M x 20", partial(waves, 1_000_000), versus="isolation 50k x 20")
+
+
 SUITES = {
-    suite.__name__: suite for suite in (default, options, shapes, growth, workflow, frames, serving, explain)
+    suite.__name__: suite
+    for suite in (default, options, shapes, growth, workflow, frames, serving, explain, others)
 }

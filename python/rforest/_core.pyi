@@ -17,16 +17,20 @@ __all__ = [
     "Shuffler",
     "Table",
     "__version__",
+    "average_path_length",
     "bag_rows",
     "draw_seeds",
     "fingerprint",
     "force",
     "grow",
     "instruction_sets",
+    "isolate",
+    "isolation_draws",
     "list_splits",
     "out_of_bag_rows",
     "permutation_importance",
     "shap_values",
+    "skip_words",
     "usable_cores",
 ]
 
@@ -41,6 +45,30 @@ def usable_cores() -> int:
 
 def draw_seeds(seed: int, count: int) -> Seeds:
     """`RandomState(seed).randint(2**31 - 1, size=count)`, without the cost of building one."""
+
+def skip_words(key: Seeds, position: int, count: int) -> tuple[Seeds, int]:
+    """The key and position that a `RandomState` has after `count` more words of 32 bits."""
+
+def isolate(
+    X: Matrix,
+    bagging: Bagging,
+    max_features: int,
+    labels: Sequence[tuple[int, float]],
+    threads: int,
+    progress: Callable[[int], object] | None = None,
+) -> Forest:
+    """Isolation trees, each on `max_features` columns, that predict a row's path length.
+
+    `labels` lists the columns whose codes rise with rarity, in order, each with the code of an unseen label.
+    """
+
+def isolation_draws(
+    bagging: Bagging, n_features: int, max_features: int, threads: int
+) -> list[list[Indices]]:
+    """The columns and the rows of each tree of `isolate`, in the order drawn."""
+
+def average_path_length(rows: float) -> float:
+    """How many random cuts it takes on average to leave one of so many rows alone."""
 
 def bag_rows(bagging: Bagging, threads: int) -> list[Indices]:
     """The rows drawn for each tree, in the order drawn."""

@@ -116,7 +116,7 @@ _PARAMETERS = {
 
 def describe_parameters(cls: type[Any], estimator_type: str) -> None:
     """Fill the `{parameters}` line of a class's docstring with a numpydoc section for its constructor."""
-    if cls.__doc__ is None:  # python -OO
+    if cls.__doc__ is None or "{parameters}" not in cls.__doc__:  # None under python -OO
         return
     lines = ["Parameters", "----------"]
     for parameter in list(inspect.signature(cls.__init__).parameters.values())[1:]:

@@ -60,8 +60,8 @@ def from_sklearn(model: Any) -> Any:
     theirs = getattr(sklearn.tree, name, None) or getattr(sklearn.ensemble, name, None)
     if ours is None or type(model) is not theirs:
         raise TypeError(
-            "from_sklearn takes scikit-learn's own decision trees, random forests, extra trees and random "
-            f"trees embedding, not {type(model).__module__}.{name}."
+            "from_sklearn takes scikit-learn's own decision trees, random forests, extra trees, isolation "
+            f"forest and random trees embedding, not {type(model).__module__}.{name}."
         )
     check_is_fitted(model)
     converted = ours(**_shared_params(model, ours))

@@ -13,6 +13,7 @@ from rforest import _core
 from rforest._data.table import Schema
 from rforest._format.keys import take
 from rforest._model.fitted import Fitted, OutOfBag
+from rforest._model.isolation import Draws, Isolation
 from rforest._spec import Bagging
 
 
@@ -22,17 +23,8 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
         "n_outputs": fitted.n_outputs,
         "max_features": fitted.max_features,
     }
-    if (bagging := fitted.bagging) is not None:
-        learned["bagging"] = {
-            "kind": bagging.kind,
-            "n_rows": bagging.n_rows,
-            "seeds": bagging.seeds,
-            "size": bagging.size,
-            "weights": bagging.weights,
-            "balance_classes": bagging.balance_classes,
-            "train": bagging.train,
-            "test": bagging.test,
-        }
+    if fitted.bagging is not None:
+        learned["bagging"] = _bagging_keys(fitted.bagging)
     if fitted.out_of_bag is not None:
         learned["out_of_bag"] = {"values": fitted.out_of_bag.values, "score": fitted.out_of_bag.score}
     if fitted.fingerprint is not None:
@@ -40,12 +32,36 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
     if fitted.leaf_rows is not None:
         targets, starts, ranks, shares = fitted.leaf_rows.arrays()
         learned["leaf_targets"] = {"targets": targets, "starts": starts, "ranks": ranks, "cumulative": shares}
+    if (isolation := fitted.isolation) is not None:
+        learned["isolation"] = {
+            "max_samples": isolation.max_samples,
+            "typical_path": isolation.typical_path,
+            "offset": isolation.offset,
+            "bagging": isolation.draws and _bagging_keys(isolation.draws.bagging),
+            "max_features": isolation.draws and isolation.draws.max_features,
+        }
     return learned
 
 
+def _bagging_keys(bagging: Bagging) -> dict[str, Any]:
+    return {
+        "kind": bagging.kind,
+        "n_rows": bagging.n_rows,
+        "seeds": bagging.seeds,
+        "size": bagging.size,
+        "weights": bagging.weights,
+        "balance_classes": bagging.balance_classes,
+        "train": bagging.train,
+        "test": bagging.test,
+    }
+
+
 def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
-    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves = take(
-        learned, "fitted", "classes n_outputs max_features", "bagging out_of_bag fingerprint leaf_targets"
+    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves, isolation = take(
+        learned,
+        "fitted",
+        "classes n_outputs max_features",
+        "bagging out_of_bag fingerprint leaf_targets isolation",
     )
     _, outputs, n_classes = forest.shape()
     _require(_is_count(n_outputs) and n_outputs == outputs, "n_outputs")
@@ -63,6 +79,7 @@ def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
         out_of_bag=None if out_of_bag is None else _out_of_bag(out_of_bag, sum(n_classes) or outputs),
         fingerprint=fingerprint,
         leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs),
+        isolation=None if isolation is None else _isolation(isolation, forest),
     )
 
 
@@ -123,6 +140,23 @@ def _leaf_rows(data: Any, forest: _core.Forest, outputs: int) -> _core.LeafRows:
     return _core.LeafRows.from_arrays(
         forest, targets=targets, starts=starts, ranks=ranks, cumulative=cumulative
     )
+
+
+def _isolation(data: Any, forest: _core.Forest) -> Isolation:
+    max_samples, typical_path, offset, bagging, max_features = take(
+        data, "isolation", "max_samples typical_path offset bagging max_features"
+    )
+    _require(
+        forest.shape()[1:] == (1, [])
+        and _is_count(max_samples)
+        and type(typical_path) is type(offset) is float
+        and 0 <= typical_path < np.inf
+        and offset == offset
+        and (bagging is None or _is_count(max_features)),
+        "isolation",
+    )
+    draws = None if bagging is None else Draws(_bagging(bagging, len(forest)), max_features)
+    return Isolation(int(max_samples), typical_path, offset, draws)
 
 
 def _require(sound: Any, key: str) -> None:

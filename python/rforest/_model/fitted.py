@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rforest import _core
 from rforest._data.table import Schema
 from rforest._data.targets import Classes
+from rforest._model.isolation import Isolation
 from rforest._spec import Bagging, Floats
 
 
@@ -31,6 +32,7 @@ class Fitted:
     out_of_bag: OutOfBag | None = None
     fingerprint: tuple[int, int] | None = None  # of X and of y
     leaf_rows: _core.LeafRows | None = None
+    isolation: Isolation | None = None
 
     def __post_init__(self) -> None:
         n_features, n_outputs, n_classes = self.forest.shape()

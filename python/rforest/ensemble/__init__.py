@@ -7,11 +7,13 @@ from rforest.ensemble._estimators import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from rforest.ensemble._isolation import IsolationForest
 from rforest.ensemble._quantile import RandomForestQuantileRegressor
 
 __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "IsolationForest",
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",

@@ -12,7 +12,9 @@ from rforest import _core
 from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
 from rforest._display.text import feature_names
+from rforest._estimator import predictor_of
 from rforest._spec import Compressed, Floats, Matrix
+from rforest.ensemble import IsolationForest
 from rforest.inspection._inputs import check_model
 
 
@@ -68,16 +70,17 @@ def shap_values(model: Any, X: Any) -> ShapValues:
 
     These are the exact Shapley values of path-dependent TreeSHAP, in which an unknown feature follows both
     branches of a split in proportion to their training weight. They explain `predict_proba` of a classifier,
-    with hard voting too, and `predict` of a regressor.
+    with hard voting too, and `predict` of a regressor. For an isolation forest they explain the mean path
+    length, so a negative value makes the row odder.
 
     Parameters
     ----------
     model : a fitted tree or forest
     X : anything that `predict` takes
     """
-    fitted, threads, hard = check_model(
-        model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"]
-    )
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    is_isolation = isinstance(model, IsolationForest)
+    fitted, threads, hard = predictor_of(model) if is_isolation else check_model(model, [method])
     matrix = fitted.schema.encode(X)
     values, base = _core.shap_values(fitted.forest, matrix, threads, hard)
     base_values = np.tile(base, (len(values), 1))

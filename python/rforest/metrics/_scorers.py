@@ -48,7 +48,7 @@ class Scorer:
             raise AttributeError(
                 f"{type(estimator).__name__} has no {' or '.join(self.methods)} to score with."
             )
-        classes = None if method == "predict" else estimator.classes_
+        classes = None if method == "predict" else getattr(estimator, "classes_", None)
         return self.rate(y_true, getattr(estimator, method)(X), classes, sample_weight, method)
 
     def rate(

@@ -6,6 +6,7 @@ mod call;
 mod explain;
 mod forest;
 mod input;
+mod isolation;
 mod leaf_rows;
 mod shuffle;
 mod train;
@@ -50,5 +51,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
+    isolation::register(module)?;
     explain::register(module)
 }

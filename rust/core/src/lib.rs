@@ -12,6 +12,7 @@ pub mod explain;
 pub mod forest;
 pub mod format;
 pub mod grow;
+pub mod isolation;
 pub mod predict;
 pub mod quantile;
 pub mod random;

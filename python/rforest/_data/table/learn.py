@@ -29,11 +29,16 @@ from rforest._spec import Compressed, Matrix
 
 
 def fit_input(
-    X: Any, categorical_features: Any = None, sample_weight: Any = None, earlier: Schema | None = None
+    X: Any,
+    categorical_features: Any = None,
+    sample_weight: Any = None,
+    earlier: Schema | None = None,
+    seek_gaps: bool = True,
 ) -> tuple[Matrix, Schema]:
     """The matrix to grow trees on, CSC if X is sparse, and the schema that reads new data the same way.
 
     With the `earlier` schema of a warm start, only the columns that were empty then are learned.
+    Without `seek_gaps`, an array of floats is not read at all.
     """
     source = open_source(X)
     n_rows, n_features = source.shape
@@ -64,7 +69,7 @@ def fit_input(
             if not column.is_default:
                 special[feature] = column
         matrix = stack(n_rows, [encoded[feature] for feature in range(n_features)])
-    return matrix, Schema(n_features, names, special, find_gaps(matrix))
+    return matrix, Schema(n_features, names, special, find_gaps(matrix) if seek_gaps else None)
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,8 @@ class Schema:
 
     def _watch(self, X: Any, matrix: NDArray[Any]) -> None:
         for feature, column in self.special.items():
-            if column.other is None or (column.has_labels and len(matrix) < FEWEST_UNSEEN):
+            is_watched = not column.has_labels or (column.one_offs and len(matrix) >= FEWEST_UNSEEN)
+            if column.other is None or not is_watched:
                 continue
             unseen = matrix[:, feature] == column.other
             if not (count := int(np.count_nonzero(unseen))):

@@ -13,6 +13,29 @@ pub(crate) struct Threshold {
     pub fine: bool,
 }
 
+impl Threshold {
+    #[inline(always)]
+    fn between((below, above, fine): (f64, f64, bool), fraction: Fraction) -> Self {
+        let drawn = if fine {
+            fraction.between(below.clamp(f64::MIN, f64::MAX), above.clamp(f64::MIN, f64::MAX))
+        } else {
+            fraction.between(below, above)
+        };
+        Self { value: if below <= drawn && drawn < above { drawn } else { below }, fine }
+    }
+
+    /// [`Distinct::between`] for values that have no ranks.
+    #[inline]
+    pub fn between_values(low: f64, high: f64, fraction: Fraction) -> Self {
+        let (below, above) = (low as f32, high as f32);
+        let is_coarse = (below < above || low == high) && below.is_finite() && above.is_finite();
+        Self::between(
+            if is_coarse { (below.into(), above.into(), false) } else { (low, high, true) },
+            fraction,
+        )
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Distinct {
     /// The value of each rank, rounded.
@@ -84,13 +107,7 @@ impl Distinct {
     /// The threshold that far from one rank to another.
     #[inline(always)]
     pub fn between(&self, low: i32, high: i32, fraction: Fraction) -> Threshold {
-        let (below, above, fine) = self.ends(low, high);
-        let drawn = if fine {
-            fraction.between(below.clamp(f64::MIN, f64::MAX), above.clamp(f64::MIN, f64::MAX))
-        } else {
-            fraction.between(below, above)
-        };
-        Threshold { value: if below <= drawn && drawn < above { drawn } else { below }, fine }
+        Threshold::between(self.ends(low, high), fraction)
     }
 
     /// Whether a threshold sends a rank left.

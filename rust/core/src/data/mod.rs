@@ -10,6 +10,7 @@ mod partition;
 mod rank;
 mod sample;
 mod sparse;
+mod unranked;
 
 pub(crate) use dense::{DenseRanks, SmallRoute, Variation};
 pub(crate) use distinct::{Distinct, Threshold};
@@ -18,6 +19,7 @@ pub(crate) use matrix::{Element, with_dense};
 pub use sample::Targets;
 pub(crate) use sample::{GRID, Rows, Sample};
 pub(crate) use sparse::SparseRanks;
+pub(crate) use unranked::{ByColumn, Unranked};
 
 use crate::{MAX_COLUMNS, MAX_LEVELS, MAX_ROWS, Result, Runner, ensure};
 

@@ -13,6 +13,7 @@ pub(crate) struct SparseColumn {
     pub zero: i32,
 }
 
+#[derive(Default)]
 pub(crate) struct SparseRanks {
     pub columns: Vec<SparseColumn>,
     /// The pattern by row: which features are non-zero in row `r` is `features[starts[r]..starts[r + 1]]`.

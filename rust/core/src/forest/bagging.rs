@@ -41,7 +41,7 @@ pub struct Bagging {
 /// A checked [`Bagging`], ready to draw.
 pub struct Bags<'a> {
     bagging: &'a Bagging,
-    lottery: Option<Lottery>,
+    pub(crate) lottery: Option<Lottery>,
     /// The rows that a subsample draws from, if some have no weight.
     eligible: Option<Vec<u32>>,
 }
@@ -240,15 +240,15 @@ impl Drawn {
 }
 
 /// numpy's `choice` with probabilities, with a guide table in place of a search through all rows.
-struct Lottery {
+pub(crate) struct Lottery {
     /// The share of the weight up to and including each row.
-    cumulative: Vec<f64>,
+    pub cumulative: Vec<f64>,
     /// For each of a power of two of equal parts of `0..1`, the first row that reaches into it.
     guide: Vec<u32>,
 }
 
 impl Lottery {
-    fn new(weights: &[f64]) -> Result<Self> {
+    pub fn new(weights: &[f64]) -> Result<Self> {
         let (total, mut sum) = (weights.iter().sum::<f64>(), 0.0);
         let mut cumulative = collected(weights.iter().map(|weight| {
             sum += weight / total;
@@ -267,7 +267,7 @@ impl Lottery {
     }
 
     #[inline]
-    fn pick(&self, unit: f64) -> u32 {
+    pub fn pick(&self, unit: f64) -> u32 {
         let part = (unit * (self.guide.len() - 1) as f64) as usize;
         let (first, last) = (self.guide[part], self.guide[part + 1]);
         first + self.cumulative[first as usize..last as usize].partition_point(|&share| share <= unit) as u32

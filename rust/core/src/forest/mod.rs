@@ -8,6 +8,7 @@ mod train;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use bagging::Lottery;
 pub use bagging::{Bagging, Bags, Draw, RowSet};
 pub use sampled::SampledSets;
 pub use train::{Task, grow};

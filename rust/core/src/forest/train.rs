@@ -154,7 +154,15 @@ fn grow_tree(
     fill(&mut grower.sample, prepared, tree, &mut grower.spare, progress)?;
     let is_alone = matches!(task.bagging.draw, super::Draw::Single);
     grower.grow(
-        &Recipe { table: task.table, shape, settings, state: bags.state(tree), is_alone, target_scale },
+        &Recipe {
+            table: task.table,
+            unranked: None,
+            shape,
+            settings,
+            state: bags.state(tree),
+            is_alone,
+            target_scale,
+        },
         progress,
     )?;
 

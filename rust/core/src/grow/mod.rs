@@ -14,7 +14,7 @@ use self::frontier::Frontier;
 use self::record::{Added, Record};
 use crate::aligned::Aligned;
 use crate::criterion::{self, Criterion, CriterionKind};
-use crate::data::{Sample, Table};
+use crate::data::{Sample, Table, Unranked};
 use crate::error::push;
 use crate::run::Progress;
 use crate::simd::{self, Isa};
@@ -41,6 +41,8 @@ pub(crate) struct Grower {
 /// What one tree is grown from, besides its sample.
 pub(crate) struct Recipe<'a> {
     pub table: &'a Table,
+    /// For an isolation tree: the values to cut, in place of the table's.
+    pub unranked: Option<Unranked<'a>>,
     pub shape: &'a Shape,
     pub settings: &'a Settings,
     /// The state of the feature draw.
@@ -214,7 +216,10 @@ impl<'a, C: Criterion> Growth<'a, C> {
             };
             // A subtree that is finished at once does not look at the improvement of its splits.
             let draft = self.record.draft().filter(|_| settings.min_impurity_decrease == 0.0);
-            found = self.search.split(&context, bud.known_constant, criterion, draft, self.spare)?;
+            found = match self.recipe.unranked {
+                None => self.search.split(&context, bud.known_constant, criterion, draft, self.spare)?,
+                Some(matrix) => self.search.split_blindly(&context, bud.known_constant, matrix)?,
+            };
         }
         let (mut improvement, mut bounds) = (0.0, [bud.bounds; 2]);
         let cut = match found {

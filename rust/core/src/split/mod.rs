@@ -19,11 +19,13 @@
 //! | [`tiny`] | Other nodes of up to four rows | Scores each way to part them once |
 //! | [`large`] | Other nodes that have a sketch | Tallies buckets of ranks, and looks into those that may hold the best |
 //! | [`random`] | Extra trees | Scores one random cut of each feature |
+//! | [`blind`] | Isolation trees | Takes one random cut, and needs no ranks |
 //! | [`sort`] | All the rest | Sorts the rows, and scores every cut |
 //!
 //! Since only scores decide, a tree depends neither on the strategy nor on the instruction set.
 
 mod best;
+mod blind;
 mod features;
 mod large;
 mod random;
@@ -122,6 +124,7 @@ pub(crate) struct Search {
     small: Small,
     large: Large,
     random: RandomCuts,
+    blind: blind::BlindCut,
 }
 
 impl Search {
