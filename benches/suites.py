@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import columns
+import isolation
 import jobs
 import numpy as np
 import pandas as pd
@@ -162,7 +163,10 @@ def explain(folder: Path | None) -> Iterator[Case]:
 
 
 def others(folder: Path | None) -> Iterator[Case]:
-    """Selecting columns and filling gaps."""
+    """Isolation, survival, selecting columns and filling gaps."""
+    case = partial(Case, job=isolation.fit_and_score, libraries=PAIR)
+    yield case("isolation 50k x 20", partial(classification, 50_000))
+    yield case("isolation 1M x 20", partial(waves, 1_000_000), versus="isolation 50k x 20")
     for rows, width in (2000, 50), (200, 10_000):
         table = partial(columns.few_relevant, rows, width)
         yield Case(f"Boruta, {rows:,} x {width:,}", table, 100, columns.boruta, ("rforest", "boruta"))

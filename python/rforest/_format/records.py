@@ -17,6 +17,7 @@ from rforest._format.decision import decision_keys, read_decision
 from rforest._format.keys import take
 from rforest._model.fitted import Fitted, OutOfBag
 from rforest._model.intervals import Errors
+from rforest._model.isolation import Draws, Isolation
 
 
 def to_keys(fitted: Fitted) -> dict[str, Any]:
@@ -42,15 +43,23 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
     if fitted.leaf_rows is not None:
         targets, starts, ranks, shares = fitted.leaf_rows.arrays()
         learned["leaf_targets"] = {"targets": targets, "starts": starts, "ranks": ranks, "cumulative": shares}
+    if (isolation := fitted.isolation) is not None:
+        learned["isolation"] = {
+            "max_samples": isolation.max_samples,
+            "typical_path": isolation.typical_path,
+            "offset": isolation.offset,
+            "bagging": isolation.draws and bagging_keys(isolation.draws.bagging),
+            "max_features": isolation.draws and isolation.draws.max_features,
+        }
     return learned
 
 
 def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
-    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves, decision = take(
+    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves, decision, isolation = take(
         learned,
         "fitted",
         "classes n_outputs max_features",
-        "bagging out_of_bag fingerprint leaf_targets decision",
+        "bagging out_of_bag fingerprint leaf_targets decision isolation",
     )
     _, outputs, n_classes = forest.shape()
     require(is_count(n_outputs) and n_outputs == outputs, "n_outputs")
@@ -68,6 +77,7 @@ def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
         out_of_bag=None if out_of_bag is None else _out_of_bag(out_of_bag, sum(n_classes) or outputs),
         fingerprint=fingerprint,
         leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs),
+        isolation=None if isolation is None else _isolation(isolation, forest),
         **({} if decision is None else read_decision(decision, forest, schema)),
     )
 
@@ -113,3 +123,20 @@ def _leaf_rows(data: Any, forest: _core.Forest, outputs: int) -> _core.LeafRows:
     return _core.LeafRows.from_arrays(
         forest, targets=targets, starts=starts, ranks=ranks, cumulative=cumulative
     )
+
+
+def _isolation(data: Any, forest: _core.Forest) -> Isolation:
+    max_samples, typical_path, offset, bagging, max_features = take(
+        data, "isolation", "max_samples typical_path offset bagging max_features"
+    )
+    require(
+        forest.shape()[1:] == (1, [])
+        and is_count(max_samples)
+        and type(typical_path) is type(offset) is float
+        and 0 <= typical_path < np.inf
+        and offset == offset
+        and (bagging is None or is_count(max_features)),
+        "isolation",
+    )
+    draws = None if bagging is None else Draws(read_bagging(bagging, len(forest)), max_features)
+    return Isolation(int(max_samples), typical_path, offset, draws)

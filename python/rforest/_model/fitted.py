@@ -14,6 +14,7 @@ from rforest._model.calendar import Calendar, with_calendar
 from rforest._model.calibration import Calibration
 from rforest._model.intervals import Errors
 from rforest._spec import Bagging, Floats, Matrix
+from rforest._model.isolation import Isolation
 
 
 class OutOfBag(NamedTuple):
@@ -63,6 +64,7 @@ class Fitted:
     out_of_bag: OutOfBag | None = None
     fingerprint: tuple[int, int] | None = None  # of X and of y
     leaf_rows: _core.LeafRows | None = None
+    isolation: Isolation | None = None
 
     def __post_init__(self) -> None:
         n_features, n_outputs, n_classes = self.forest.shape()

@@ -8,6 +8,7 @@ from rforest.ensemble._estimators import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from rforest.ensemble._isolation import IsolationForest
 from rforest.ensemble._quantile import RandomForestQuantileRegressor
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "AutoForestRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "IsolationForest",
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",

@@ -13,7 +13,9 @@ from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
 from rforest._display.text import feature_names
 from rforest._model.calendar import with_calendar
+from rforest._estimator import predictor_of
 from rforest._spec import Compressed, Floats, Matrix
+from rforest.ensemble import IsolationForest
 from rforest.inspection._inputs import check_model
 
 
@@ -69,7 +71,8 @@ def shap_values(model: Any, X: Any) -> ShapValues:
 
     These are the exact Shapley values of path-dependent TreeSHAP, in which an unknown feature follows both
     branches of a split in proportion to their training weight. They explain `predict_proba` of a classifier,
-    with hard voting too, and `predict` of a regressor.
+    with hard voting too, and `predict` of a regressor. For an isolation forest they explain the mean path
+    length, so a negative value makes the row odder.
 
     With calibrated probabilities, as an auto forest has, they still add up to `predict_proba`. The trees' exact
     values are then scaled by the calibration's slope between the base value and the row's own.
@@ -79,9 +82,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     model : a fitted tree or forest
     X : anything that `predict` takes
     """
-    fitted, threads, hard = check_model(
-        model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"]
-    )
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    is_isolation = isinstance(model, IsolationForest)
+    fitted, threads, hard = predictor_of(model) if is_isolation else check_model(model, [method])
     matrix = fitted.schema.encode(X)
     features, sources = with_calendar(matrix, fitted.calendar), [feature for feature, _ in fitted.calendar]
     parts = [_core.shap_values(forest, features, threads, hard, sources) for forest in fitted.forests]

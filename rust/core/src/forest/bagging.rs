@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pool::Pool;
+use super::pool::{Lottery, Pool};
 use crate::error::{Result, filled, push, with_room};
 use crate::random::NumpyRandom;
 use crate::run::Progress;
@@ -168,6 +168,11 @@ impl Bags<'_> {
             Draw::Given { train, .. } => train[tree].len(),
             _ => self.pools.iter().map(|pool| pool.size).sum(),
         }
+    }
+
+    /// That of a bootstrap with weights.
+    pub(crate) fn into_lottery(mut self) -> Option<Lottery> {
+        self.pools.pop()?.lottery
     }
 
     /// The number of folds, of a draw that has them.

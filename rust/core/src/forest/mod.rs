@@ -10,6 +10,7 @@ mod train;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use pool::Lottery;
 pub use bagging::{Bagging, Bags, Draw, RowSet};
 pub use boost::{Boosted, Boosting, boost};
 pub use sampled::SampledSets;
