@@ -2,7 +2,7 @@
 //! a brute-force search that shares no code with the engine.
 
 use ndarray::Array2;
-use rforest_core::CriterionKind::{self, *};
+use rforest_core::CriterionKind::*;
 use rforest_core::random::NumpyRandom;
 use rforest_core::tree::{Nodes, TreeParts};
 use rforest_core::{
@@ -13,6 +13,8 @@ use rforest_core::{
 const CASES: u32 = 500;
 /// Of the trees of the first [`CASES`] cases, as saved. It ties the machines together: all must grow the same bits.
 const CHECKSUM: u32 = 911_555_775;
+/// One case in this many is run again with survival times.
+const SURVIVAL_STEP: usize = 2;
 
 struct Case {
     features: Array2<f64>,
@@ -59,7 +61,10 @@ impl Case {
         categorical
             .iter()
             .for_each(|&column| features.column_mut(column).mapv_inplace(|value| value.abs() % 12.0));
-        let (criterion, outputs) = (pick(random, &CriterionKind::ALL), pick(random, &[1, 1, 1, 2]));
+        let (criterion, outputs) = (
+            pick(random, &[Gini, Entropy, SquaredError, AbsoluteError, Poisson]),
+            pick(random, &[1, 1, 1, 2]),
+        );
         let (size, signal, tail) =
             (pick(random, &[2, 2, 3, 7, 60]), pick(random, &[0.0, 0.3, 0.95]), pick(random, &[1, 1, 12]));
         let (offset, unit, steps) =
@@ -98,6 +103,19 @@ impl Case {
         }
         let classes = if criterion.classifies() { vec![size; outputs] } else { Vec::new() };
         Self { features, targets, classes, categorical, weights, wild: style == 5, settings }
+    }
+
+    /// The same table and limits, with signed times that tie seldom or often, and are censored seldom or often.
+    fn into_survival(mut self, seed: u32) -> Self {
+        let random = &mut NumpyRandom::new(seed + 1);
+        let (steps, censored) = (pick(random, &[3.0, 30.0, 1e6]), pick(random, &[0.0, 0.3, 0.9]));
+        self.targets = Array2::from_shape_fn((self.weights.len(), 1), |(row, _)| {
+            let time = (random.unit() * steps / (1.0 + f64::from(self.features[(row, 0)] > 0.0))).floor();
+            if random.unit() < censored { -time } else { time }
+        });
+        self.classes.clear();
+        (self.settings.criterion, self.settings.monotonic) = (LogRank, None);
+        self
     }
 
     fn grow(&self, matrix: &Matrix) -> Tree {
@@ -179,6 +197,8 @@ impl Case {
                     .iter()
                     .map(|&row| total(&|target| (target - targets[row]).abs()))
                     .fold(f64::INFINITY, f64::min),
+                // A test has no loss. This sets the scale of its rounding.
+                LogRank => weight,
                 Poisson if total(&|target| target) == 0.0 => f64::INFINITY,
                 Poisson => {
                     total(&|target| if target > 0.0 { target * (target / (first + shift)).ln() } else { 0.0 })
@@ -186,6 +206,32 @@ impl Case {
             }
         };
         self.targets.columns().into_iter().map(of_output).sum()
+    }
+
+    /// The log-rank statistic, from the textbook's table at each event time. Minus infinity without a variance.
+    fn log_rank(&self, left: &[usize], right: &[usize]) -> f64 {
+        let (time, rows) = (|row: usize| self.targets[(row, 0)], [left, right].concat());
+        let one = rows.iter().map(|&row| self.weights[row]).fold(1.0, f64::min);
+        let mut times: Vec<_> =
+            rows.iter().map(|&row| time(row)).filter(|time| time.is_sign_positive()).collect();
+        times.sort_by(f64::total_cmp);
+        times.dedup();
+        let (mut excess, mut variance) = (0.0, 0.0);
+        for now in times {
+            let weigh = |holds: &dyn Fn(f64) -> bool| {
+                [left, right].map(|side| {
+                    side.iter().filter(|&&row| holds(time(row))).map(|&row| self.weights[row]).sum::<f64>()
+                })
+            };
+            let (at_risk, events) =
+                (weigh(&|time| time.abs() >= now), weigh(&|time| time.to_bits() == now.to_bits()));
+            let (all, failed) = (at_risk[0] + at_risk[1], events[0] + events[1]);
+            excess += events[0] - failed * at_risk[0] / all;
+            if all > failed {
+                variance += at_risk[0] * at_risk[1] / all.powi(2) * failed * (all - failed) / (all - one);
+            }
+        }
+        if variance > 0.0 { excess * excess / variance } else { f64::NEG_INFINITY }
     }
 
     fn part(
@@ -207,7 +253,11 @@ impl Case {
         let allowed = |side: &[usize]| {
             side.len() >= self.settings.min_samples_leaf && self.weight(side) >= least_weight
         };
-        if allowed(left) && allowed(right) { self.loss(left) + self.loss(right) } else { f64::INFINITY }
+        match self.settings.criterion {
+            _ if !(allowed(left) && allowed(right)) => f64::INFINITY,
+            LogRank => -self.log_rank(left, right),
+            _ => self.loss(left) + self.loss(right),
+        }
     }
 
     /// Checks the nodes that are small enough for a search that is quadratic or worse, and counts them.
@@ -219,7 +269,8 @@ impl Case {
             let parting = node.branch.map(|branch| {
                 self.part(&rows, branch.feature as usize, branch.threshold, branch.missing_right)
             });
-            let is_pure = rows.iter().all(|&row| self.targets.row(row) == self.targets.row(rows[0]));
+            let is_pure = self.settings.criterion != LogRank
+                && rows.iter().all(|&row| self.targets.row(row) == self.targets.row(rows[0]));
             let may_split =
                 rows.len() >= self.settings.min_samples_split && Some(depth) != self.settings.max_depth;
             assert!(may_split || parting.is_none(), "case {seed}, node {id} must not split");
@@ -260,8 +311,9 @@ fn every_strategy_finds_the_best_split() {
     let cases = std::env::var("RFOREST_CASES").map_or(CASES, |cases| cases.parse().unwrap());
     let (instruction_sets, mut checked) = (simd::instruction_sets(), 0);
     let mut checksum = crc32fast::Hasher::new();
-    for seed in 0..cases {
-        let case = Case::new(seed);
+    let (mut checked_survival, survival) = (0, (0..cases).step_by(SURVIVAL_STEP));
+    let survival = survival.map(|seed| (seed, Case::new(seed).into_survival(seed)));
+    for (seed, case) in (0..cases).map(|seed| (seed, Case::new(seed))).chain(survival) {
         let dense = Matrix::F64(case.features.view());
         simd::force(None).and(split::force(Some("sort"))).unwrap();
         let sorted = case.grow(&dense);
@@ -269,7 +321,8 @@ fn every_strategy_finds_the_best_split() {
             checksum.update(format!("{:?}", sorted.parts()).as_bytes());
         }
         if case.tries_every_cut() {
-            checked += case.check_splits(&sorted.expand().unwrap(), seed);
+            let count = if case.settings.criterion == LogRank { &mut checked_survival } else { &mut checked };
+            *count += case.check_splits(&sorted.expand().unwrap(), seed);
         }
         for (strategy, turn) in [None, Some("pairs"), Some("buckets")].into_iter().zip(seed as usize..) {
             let instruction_set = instruction_sets[turn % instruction_sets.len()];
@@ -287,5 +340,6 @@ fn every_strategy_finds_the_best_split() {
     }
     let checksum = checksum.finalize();
     assert!(checked > 3 * cases as usize, "only {checked} nodes were checked");
+    assert!(checked_survival > cases as usize, "only {checked_survival} log-rank nodes were checked");
     assert!(cases < CASES || checksum == CHECKSUM, "the trees have changed: {checksum}");
 }

@@ -1,7 +1,8 @@
 //! What a side of a cut accumulates, and its exact score.
 //!
 //! Every sum here is a sum of whole numbers below 2⁵³, so it does not depend on the order of the rows.
-//! Two cuts that part the rows alike therefore score the same bits, whichever strategy found them.
+//! Two cuts that part the rows alike therefore score the same bits, whichever strategy found them. The log-rank
+//! test's variance is no such sum, and gets there another way.
 //!
 //! A criterion over class counts implements [`classes::Impurity`], one over sums of targets implements
 //! [`sums::Deviance`], and any other implements [`Criterion`] itself.
@@ -10,15 +11,18 @@ mod absolute_error;
 mod classes;
 mod entropy;
 mod gini;
+mod log_rank;
 mod poisson;
 mod squared_error;
 mod sums;
+mod variance;
 
 use std::str::FromStr;
 
 pub(crate) use absolute_error::AbsoluteError;
 pub(crate) use classes::{Class, score_of_sides};
 pub(crate) use gini::of_squares as gini_of_squares;
+pub(crate) use log_rank::LogRank;
 pub(crate) use sums::GridTargets;
 
 use self::classes::Impurity;
@@ -52,6 +56,9 @@ pub(crate) enum Summary<'a> {
 
 /// Holds one node, and one cut through it: the rows *taken* are its left side.
 pub(crate) trait Criterion: Default {
+    /// Whether a pure node still draws its features, which moves the random stream on.
+    const DRAWS_WHEN_PURE: bool = false;
+
     fn load(&mut self, rows: &Rows) -> Result<()>;
     fn weight(&self) -> f64;
     /// How many classes or outputs the node has, which is what scoring a cut costs.
@@ -100,11 +107,13 @@ pub enum CriterionKind {
     SquaredError,
     AbsoluteError,
     Poisson,
+    /// For the signed times of [`crate::survival`].
+    LogRank,
 }
 
 impl CriterionKind {
-    pub const ALL: [Self; 5] =
-        [Self::Gini, Self::Entropy, Self::SquaredError, Self::AbsoluteError, Self::Poisson];
+    pub const ALL: [Self; 6] =
+        [Self::Gini, Self::Entropy, Self::SquaredError, Self::AbsoluteError, Self::Poisson, Self::LogRank];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -113,20 +122,21 @@ impl CriterionKind {
             Self::SquaredError => "squared_error",
             Self::AbsoluteError => "absolute_error",
             Self::Poisson => "poisson",
+            Self::LogRank => "log_rank",
         }
     }
 
     pub fn classifies(self) -> bool {
         match self {
             Self::Gini | Self::Entropy => true,
-            Self::SquaredError | Self::AbsoluteError | Self::Poisson => false,
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson | Self::LogRank => false,
         }
     }
 
     /// Whether a node predicts the weighted mean of its children's predictions.
     pub(crate) fn predicts_means(self) -> bool {
         match self {
-            Self::Gini | Self::Entropy | Self::SquaredError | Self::Poisson => true,
+            Self::Gini | Self::Entropy | Self::SquaredError | Self::Poisson | Self::LogRank => true,
             Self::AbsoluteError => false,
         }
     }
@@ -136,7 +146,7 @@ impl CriterionKind {
         match self {
             Self::Gini | Self::Entropy => impurity,
             Self::AbsoluteError | Self::Poisson => impurity * factor,
-            Self::SquaredError => impurity * factor * factor,
+            Self::SquaredError | Self::LogRank => impurity * factor * factor,
         }
     }
 
@@ -146,15 +156,15 @@ impl CriterionKind {
         match self {
             Self::Gini => gini::Gini::of(outputs, weight),
             Self::Entropy => entropy::Entropy::of(outputs, weight),
-            Self::SquaredError | Self::AbsoluteError | Self::Poisson => f64::NAN,
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson | Self::LogRank => f64::NAN,
         }
     }
 
     /// The loss for each unit of weight that rows with this mean suffer from predicting `other`, for a
-    /// regression that predicts means.
+    /// regression that predicts means. A survival tree counts as a regression on its own risk scores.
     pub(crate) fn divergence(self, mean: f64, other: f64) -> f64 {
         match self {
-            Self::SquaredError => squared_error::SquaredError::divergence(mean, other),
+            Self::SquaredError | Self::LogRank => squared_error::SquaredError::divergence(mean, other),
             Self::Poisson => poisson::Poisson::divergence(mean, other),
             Self::Gini | Self::Entropy | Self::AbsoluteError => f64::NAN,
         }

@@ -2,7 +2,7 @@
 
 use super::streams::{Cursors, Field, Streams};
 use super::{counts, links};
-use crate::criterion::CriterionKind::{self, AbsoluteError, Entropy, Gini, Poisson, SquaredError};
+use crate::criterion::CriterionKind::{self, AbsoluteError, Entropy, Gini, LogRank, Poisson, SquaredError};
 use crate::error::{Error, Result, collected, with_room};
 use crate::tree::{
     Counts, Leaves, LevelOrder, Link, Numbering, Split, SplitStatistics, Thresholds, Tree, TreeParts, Values,
@@ -11,7 +11,7 @@ use crate::tree::{
 use crate::{MAX_COLUMNS, MAX_ROWS, Shape, Share, ensure};
 
 /// A criterion is stored as its place here, so a new one goes last.
-const CRITERIA: [CriterionKind; 5] = [Gini, Entropy, SquaredError, AbsoluteError, Poisson];
+const CRITERIA: [CriterionKind; 6] = [Gini, Entropy, SquaredError, AbsoluteError, Poisson, LogRank];
 
 /// A tree's kind is its criterion, above these flags.
 const BEST_FIRST: usize = 1;

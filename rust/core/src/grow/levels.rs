@@ -12,6 +12,7 @@
 //! measures the effect of the constants.
 
 use super::Recipe;
+use crate::criterion::{CriterionKind, LogRank};
 use crate::data::{DenseRanks, Ranks, Rows};
 use crate::error::{Result, collected, filled, with_room};
 use crate::random::NumpyRandom;
@@ -64,7 +65,7 @@ pub(super) fn reorder(
     if table.categorical.is_empty() {
         return Ok(reordered);
     }
-    let (responses, mut random) = (centred_responses(rows, recipe.state)?, NumpyRandom::new(recipe.state));
+    let (responses, mut random) = (centred_responses(rows, recipe)?, NumpyRandom::new(recipe.state));
     let mut ranks = filled(0, room(rows.len))?;
     for &feature in &table.categorical {
         let levels = table.distinct[feature].values();
@@ -137,13 +138,17 @@ fn choose_order(
     Ok(neutral.map(|neutral| (order, neutral)))
 }
 
-/// One number for each row: a target, or whether it is of the class of a row that the tree's seed picks.
-fn centred_responses(rows: &Rows, state: u32) -> Result<Vec<f64>> {
+/// One number for each row: a target, a log-rank score, or whether it is of the class of a row that the tree's
+/// seed picks.
+fn centred_responses(rows: &Rows, recipe: &Recipe) -> Result<Vec<f64>> {
+    let state = recipe.state;
     let output = state as usize % rows.outputs;
     let mut responses = if rows.has_classes() {
         let classes = &rows.classes(output)[..rows.len];
         let picked = classes[state as usize / rows.outputs % rows.len];
         collected(classes.iter().map(|&class| f64::from(class == picked)))?
+    } else if recipe.settings.criterion == CriterionKind::LogRank {
+        collected(LogRank::residuals(rows)?)?
     } else {
         collected(rows.numbers(output)[..rows.len].iter().copied())?
     };

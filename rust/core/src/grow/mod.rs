@@ -59,6 +59,7 @@ impl Grower {
             CriterionKind::SquaredError => Growth::<criterion::SquaredError>::run(self, recipe, progress),
             CriterionKind::AbsoluteError => Growth::<criterion::AbsoluteError>::run(self, recipe, progress),
             CriterionKind::Poisson => Growth::<criterion::Poisson>::run(self, recipe, progress),
+            CriterionKind::LogRank => Growth::<criterion::LogRank>::run(self, recipe, progress),
         }
     }
 }
@@ -204,7 +205,9 @@ impl<'a, C: Criterion> Growth<'a, C> {
         };
 
         let mut found = Found::Nothing;
-        if !criterion.is_pure() && limits.may_split(rows.len, criterion.weight(), bud.depth) {
+        if (C::DRAWS_WHEN_PURE || !criterion.is_pure())
+            && limits.may_split(rows.len, criterion.weight(), bud.depth)
+        {
             let context = Context {
                 features: &self.features,
                 rows: &rows,

@@ -59,6 +59,13 @@ impl Settings {
             self.max_features > 0 && self.min_samples_leaf > 0,
             "max_features and min_samples_leaf must be positive"
         );
+        if self.criterion == CriterionKind::LogRank {
+            ensure!(shape.outputs == 1, "criterion {name:?} needs one output");
+            ensure!(
+                self.monotonic.is_none() && self.ccp_alpha == 0.0 && self.min_impurity_decrease == 0.0,
+                "criterion {name:?} takes no monotonic_cst, ccp_alpha or min_impurity_decrease"
+            );
+        }
         if let Some(monotonic) = &self.monotonic {
             ensure!(
                 monotonic.len() == shape.features,

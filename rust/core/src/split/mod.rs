@@ -170,6 +170,9 @@ impl Search {
         reader.begin(context, draw.wanted())?;
         large.begin();
         while let Some(drawn) = reader.draw(context, draw, axes)? {
+            if C::DRAWS_WHEN_PURE && best.criterion.is_pure() {
+                continue;
+            }
             if let Drawn::NonZeros(axis) = drawn {
                 sort.scan_non_zeros(axis, &mut reader.non_zeros, best)?;
                 continue;
