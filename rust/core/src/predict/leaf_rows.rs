@@ -1,9 +1,11 @@
 //! The training rows in each leaf, for forests that answer with more than a mean.
 //!
 //! A row is kept as the *rank* of its target, and ranks rise within a leaf, so prediction never sorts them.
+//! A tree keeps either every training row, or its own bag, in which a row comes as often as it was drawn.
 
 use crate::error::{Result, collected, filled, lengthen, with_room};
-use crate::{Forest, MAX_ROWS, Matrix, Runner, ensure};
+use crate::forest::Bags;
+use crate::{Error, Forest, MAX_ROWS, Matrix, Runner, ensure};
 
 /// Rows of weight zero are left out.
 pub struct LeafRows {
@@ -11,18 +13,73 @@ pub struct LeafRows {
     pub targets: Vec<f64>,
     /// For each tree in turn: where each leaf starts among the rows, and where the last ends.
     pub starts: Vec<u32>,
-    /// Trees x outputs x rows: places in `targets`, leaf by leaf.
+    /// Trees x outputs x the rows of the largest bag: places in `targets`, leaf by leaf.
     pub ranks: Vec<u32>,
     /// Like `ranks`: the share of the leaf's weight so far. Empty if the rows have no weights.
     pub cumulative: Vec<f64>,
 }
 
-/// Notes the leaves that the training data reaches. `targets` is rows x outputs.
+/// The members of one leaf, which together weigh 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Members<'a> {
+    /// Rising, and not empty.
+    pub ranks: &'a [u32],
+    /// The weight up to and including each member; empty if all weigh the same.
+    pub cumulative: &'a [f64],
+}
+
+/// Finds the members of leaves. The arrays may come from a file, so whatever is read from them is checked.
+pub(crate) struct Shelves<'a> {
+    noted: &'a LeafRows,
+    starts: Vec<&'a [u32]>,
+    outputs: usize,
+    /// The ranks of one tree and output.
+    room: usize,
+}
+
+impl LeafRows {
+    pub(crate) fn damaged() -> Error {
+        Error::Invalid("the training targets of this forest do not fit its trees".into())
+    }
+
+    pub(crate) fn shelves(&self, forest: &Forest) -> Result<Shelves<'_>> {
+        let (trees, outputs, mut rest) = (forest.trees(), forest.shape().outputs, &self.starts[..]);
+        let starts = trees.iter().map(|tree| rest.split_off(..tree.leaf_count() + 1));
+        let starts = starts.collect::<Option<_>>();
+        let starts = starts.filter(|_| [0, self.ranks.len()].contains(&self.cumulative.len()));
+        let room = self.ranks.len() / trees.len() / outputs;
+        Ok(Shelves { noted: self, starts: starts.ok_or_else(Self::damaged)?, outputs, room })
+    }
+}
+
+impl<'a> Shelves<'a> {
+    /// Where a leaf starts and ends.
+    #[inline]
+    pub fn span(&self, tree: usize, leaf: usize) -> [u32; 2] {
+        [self.starts[tree][leaf], self.starts[tree][leaf + 1]]
+    }
+
+    #[inline]
+    pub fn members(&self, tree: usize, span: [u32; 2], output: usize) -> Result<Members<'a>> {
+        let ([start, end], first) = (span.map(|at| at as usize), (tree * self.outputs + output) * self.room);
+        if start >= end || end > self.room {
+            return Err(LeafRows::damaged());
+        }
+        let (LeafRows { ranks, cumulative, .. }, members) = (self.noted, first + start..first + end);
+        Ok(Members {
+            cumulative: cumulative.get(members.clone()).unwrap_or_default(),
+            ranks: &ranks[members],
+        })
+    }
+}
+
+/// Notes the leaves that the training data reaches, or with `bags` each tree's own. `targets` is rows x outputs.
 pub fn leaf_rows(
     forest: &Forest,
     matrix: &Matrix,
     targets: &Matrix,
     weights: Option<&[f64]>,
+    bags: Option<&Bags>,
     runner: &Runner,
 ) -> Result<LeafRows> {
     let (trees, outputs, rows) = (forest.trees(), forest.shape().outputs, matrix.rows());
@@ -39,9 +96,10 @@ pub fn leaf_rows(
         Ok(sorted)
     })?;
 
-    let per_tree = outputs * len;
+    let room = bags.map_or(len, |bags| (0..trees.len()).map(|tree| bags.size(tree)).fold(1, usize::max));
+    let per_tree = outputs * room;
     let mut noted = LeafRows {
-        targets: collected((0..per_tree).map(|cell| sorted[cell / len][cell % len].0))?,
+        targets: collected((0..outputs * len).map(|cell| sorted[cell / len][cell % len].0))?,
         starts: filled(0, trees.iter().map(|tree| tree.leaf_count() + 1).sum())?,
         ranks: filled(0, trees.len().saturating_mul(per_tree))?,
         cumulative: filled(0.0, weights.map_or(0, |_| trees.len().saturating_mul(per_tree)))?,
@@ -53,7 +111,8 @@ pub fn leaf_rows(
         cumulative: cumulative.next().unwrap_or_default(),
     });
     // A few trees at a time, so that the leaves of all rows take little memory beside the result.
-    for group in trees.chunks(8 * runner.threads_for(usize::MAX)) {
+    let step = 8 * runner.threads_for(usize::MAX);
+    for (group, first) in trees.chunks(step).zip((0..).step_by(step)) {
         let leaves =
             forest.map_blocks(matrix, group.len(), runner, |block, (): &mut (), leaves, progress| {
                 block.walk_all(group, matrix, progress, |tree, reached| {
@@ -63,16 +122,29 @@ pub fn leaf_rows(
                 })
             })?;
         let jobs = shelves.by_ref().take(group.len()).enumerate();
-        runner.for_each(jobs, group.len() * per_tree * 8, |own: &mut Vec<u32>, (tree, shelf), _| {
+        let work = group.len() * outputs * room.max(len) * 8;
+        runner.for_each(jobs, work, |own: &mut Vec<Seat>, (tree, shelf), progress| {
             lengthen(own, rows)?;
-            own.iter_mut()
-                .zip(leaves.chunks_exact(group.len()))
-                .for_each(|(own, leaves)| *own = leaves[tree]);
+            for (own, leaves) in own.iter_mut().zip(leaves.chunks_exact(group.len())) {
+                *own = Seat { leaf: leaves[tree], count: bags.is_none().into() };
+            }
+            if let Some(bags) = bags {
+                bags.draw(first + tree, progress, |drawn| {
+                    drawn.iter().for_each(|&row| own[row as usize].count += 1)
+                })?;
+            }
             shelf.fill(own, &sorted, weights)
         })?;
     }
     drop(shelves);
     Ok(noted)
+}
+
+/// A training row's leaf in one tree, and how often it is kept there.
+#[derive(Clone, Copy, Default)]
+struct Seat {
+    leaf: u32,
+    count: u32,
 }
 
 /// One tree's part of [`LeafRows`].
@@ -84,21 +156,30 @@ struct Shelf<'a> {
 
 impl Shelf<'_> {
     /// A counting sort by leaf of each output's rows, which are `sorted` by target.
-    fn fill(self, leaves: &[u32], sorted: &[Vec<(f64, u32)>], weights: Option<&[f64]>) -> Result<()> {
+    fn fill(self, seats: &[Seat], sorted: &[Vec<(f64, u32)>], weights: Option<&[f64]>) -> Result<()> {
         let Self { starts, ranks, cumulative } = self;
-        sorted[0].iter().for_each(|&(_, row)| starts[leaves[row as usize] as usize + 1] += 1);
+        for seat in sorted[0].iter().map(|&(_, row)| seats[row as usize]) {
+            starts[seat.leaf as usize + 1] += seat.count;
+        }
         ensure!(!starts[1..].contains(&0), "a leaf has no training row: its tree was grown on other data");
         (1..starts.len()).for_each(|leaf| starts[leaf] += starts[leaf - 1]);
-        for (output, (sorted, ranks)) in sorted.iter().zip(ranks.chunks_mut(sorted[0].len())).enumerate() {
+        let room = ranks.len() / sorted.len();
+        for (output, (sorted, ranks)) in sorted.iter().zip(ranks.chunks_mut(room)).enumerate() {
             let mut ends = collected(starts.iter().copied())?;
             for (rank, &(_, row)) in sorted.iter().enumerate() {
-                let end = &mut ends[leaves[row as usize] as usize];
-                ranks[*end as usize] = rank as u32;
-                *end += 1;
+                let Seat { leaf, count } = seats[row as usize];
+                let end = &mut ends[leaf as usize];
+                // The usual case is spared the cost of a loop.
+                if count == 1 {
+                    ranks[*end as usize] = rank as u32;
+                } else {
+                    ranks[*end as usize..][..count as usize].fill(rank as u32);
+                }
+                *end += count;
             }
             let Some(weights) = weights else { continue };
             for members in starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
-                let (shares, mut total) = (&mut cumulative[output * sorted.len()..][members.clone()], 0.0);
+                let (shares, mut total) = (&mut cumulative[output * room..][members.clone()], 0.0);
                 for (share, &rank) in shares.iter_mut().zip(&ranks[members]) {
                     total += weights[sorted[rank as usize].1 as usize];
                     *share = total;

@@ -5,10 +5,10 @@
 
 mod select;
 
-use self::select::{Members, Selector};
+use self::select::Selector;
 use crate::error::{Result, filled, lengthen, with_room};
 use crate::predict::LeafRows;
-use crate::{Error, Forest, Matrix, Runner, ensure};
+use crate::{Forest, Matrix, Runner, ensure};
 
 #[derive(Default)]
 struct Scratch {
@@ -27,17 +27,8 @@ pub fn predict_quantiles(
 ) -> Result<Vec<f64>> {
     let in_range = quantiles.first() >= Some(&0.0) && quantiles.last() <= Some(&1.0);
     ensure!(in_range && quantiles.is_sorted(), "quantiles must rise from 0 to 1");
-    // The arrays may come from a file, so whatever is read from them is checked before use.
-    let damaged =
-        || Error::Invalid("the training targets of this quantile forest do not fit its trees".into());
-    let (trees, outputs) = (forest.trees(), forest.shape().outputs);
-    let (len, mut rest) = (noted.targets.len() / outputs, &noted.starts[..]);
-    let starts = trees.iter().map(|tree| rest.split_off(..tree.leaf_count() + 1).ok_or_else(damaged));
-    let starts = starts.collect::<Result<Vec<_>>>()?;
-    let cells = trees.len().saturating_mul(noted.targets.len());
-    if noted.ranks.len() != cells || ![0, cells].contains(&noted.cumulative.len()) {
-        return Err(damaged());
-    }
+    let (trees, outputs, shelves) = (forest.trees(), forest.shape().outputs, noted.shelves(forest)?);
+    let len = noted.targets.len() / outputs;
 
     forest.map_blocks(
         matrix,
@@ -48,7 +39,7 @@ pub fn predict_quantiles(
             lengthen(spans, trees.len() * rows)?;
             block.walk_all(trees, matrix, progress, |tree, leaves| {
                 for (span, leaf) in spans[tree * rows..].iter_mut().zip(leaves) {
-                    *span = [starts[tree][leaf.index()], starts[tree][leaf.index() + 1]];
+                    *span = shelves.span(tree, leaf.index());
                 }
             })?;
             let (mut leaves, mut ranks) = (with_room(trees.len())?, filled(0, quantiles.len())?);
@@ -56,19 +47,13 @@ pub fn predict_quantiles(
                 let (row, output) = (cell / outputs, cell % outputs);
                 leaves.clear();
                 for tree in 0..trees.len() {
-                    let [start, end] = spans[tree * rows + row];
-                    let (start, end) = (start as usize, end as usize);
-                    if start >= end || end > len {
-                        return Err(damaged());
-                    }
-                    let first = (tree * outputs + output) * len;
-                    let members = first + start..first + end;
-                    let cumulative = noted.cumulative.get(members.clone()).unwrap_or_default();
-                    leaves.push(Members { ranks: &noted.ranks[members], cumulative });
+                    leaves.push(shelves.members(tree, spans[tree * rows + row], output)?);
                 }
                 selector.select(&leaves, quantiles, &mut ranks)?;
                 for (found, &rank) in found.iter_mut().zip(&ranks) {
-                    *found = *noted.targets[output * len..][..len].get(rank as usize).ok_or_else(damaged)?;
+                    *found = *noted.targets[output * len..][..len]
+                        .get(rank as usize)
+                        .ok_or_else(LeafRows::damaged)?;
                 }
                 progress.tick(50 * trees.len() * quantiles.len())?;
             }

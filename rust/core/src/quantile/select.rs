@@ -3,6 +3,7 @@
 use fearless_simd::u8x32;
 
 use crate::error::{Result, lengthen};
+use crate::predict::Members;
 use crate::simd::*;
 
 /// Sums of shares round, so a quantile that lands exactly on a step must not fall to the next one.
@@ -12,15 +13,6 @@ const MOST_BUCKETS: usize = 256;
 const SCANNED: usize = 32;
 /// Bisection costs a leaf and quantile about as much as counting this many members.
 const BISECTION_COST: usize = 128;
-
-/// The members of one leaf, which together weigh 1.
-#[derive(Clone, Copy)]
-pub(super) struct Members<'a> {
-    /// Rising, and not empty.
-    pub ranks: &'a [u32],
-    /// The weight up to and including each member; empty if all weigh the same.
-    pub cumulative: &'a [f64],
-}
 
 impl Members<'_> {
     #[inline(always)]
