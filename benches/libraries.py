@@ -22,6 +22,8 @@ LIBRARIES = {
     "onnx": ("onnxruntime", "onnxruntime"),
     "shap": ("shap", "shap"),
     "quantile-forest": ("quantile_forest", "quantile-forest"),
+    "sksurv": ("sksurv.ensemble", "scikit-survival"),
+    "comprisk": ("comprisk", "comprisk"),
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jobs
 import numpy as np
 import pandas as pd
+import survival
 import tables
 from measure import Figures
 from tables import Data, Table, classification, friedman, waves
@@ -160,6 +161,15 @@ def explain(folder: Path | None) -> Iterator[Case]:
     )
 
 
+def others(folder: Path | None) -> Iterator[Case]:
+    """Forests for other jobs than classes and numbers."""
+    case = partial(Case, job=survival.fit_and_predict, libraries=("rforest", "sksurv", "comprisk"))
+    yield case("survival, flchain 5k", partial(survival.packaged, "flchain", 5000), 20)
+    yield case("survival, distinct times 5k", partial(survival.distinct_times, 5000), 10)
+    yield case("survival, distinct times 100k", partial(survival.distinct_times, 100_000), libraries=ALONE)
+
+
 SUITES = {
-    suite.__name__: suite for suite in (default, options, shapes, growth, workflow, frames, serving, explain)
+    suite.__name__: suite
+    for suite in (default, options, shapes, growth, workflow, frames, serving, explain, others)
 }

@@ -12,6 +12,7 @@ from rforest.ensemble import (
     RandomForestClassifier,
     RandomForestQuantileRegressor,
     RandomForestRegressor,
+    RandomSurvivalForest,
     RandomTreesEmbedding,
 )
 from rforest.tree import (
@@ -31,6 +32,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "RandomTreesEmbedding",
     "__version__",
     "base",

@@ -64,6 +64,9 @@ def grow(
 def fingerprint(X: Matrix, targets: NDArray[Any], threads: int, by_column: bool = False) -> tuple[int, int]:
     """A hash of X and one of the targets, the same for any layout. A sparse X is CSC if `by_column`."""
 
+def concordance(signed_times: Floats, risks: Floats, weights: Floats, tolerance: float) -> float:
+    """Harrell's index, or NaN if no pair can be compared. A censored row's time is negative."""
+
 def shap_values(forest: Forest, X: Matrix, threads: int, hard: bool) -> tuple[Floats, Floats]:
     """Rows x features x value, and the mean value over the training rows."""
 
@@ -190,6 +193,13 @@ class LeafRows:
     def __new__(
         cls, forest: Forest, X: Matrix, targets: Floats, weights: Floats | None, threads: int
     ) -> LeafRows: ...
+    @staticmethod
+    def of_bags(forest: Forest, X: Matrix, signed_times: Floats, bagging: Bagging, threads: int) -> LeafRows:
+        """For survival trees: only each tree's own bag, with a row as often as it was drawn."""
+
+    def curves(self, X: Matrix, threads: int, times: NDArray[Any], hazard: bool) -> Floats:
+        """Rows x rising times, each given as the number of training event times after it."""
+
     def quantiles(self, X: Matrix, threads: int, quantiles: Sequence[float]) -> Floats:
         """Rows x outputs x quantiles, which must be rising."""
 

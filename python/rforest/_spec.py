@@ -30,7 +30,7 @@ Matrix: TypeAlias = NDArray[Any] | Compressed
 class Settings(NamedTuple):
     """How one tree grows."""
 
-    criterion: Literal["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+    criterion: Literal["gini", "entropy", "squared_error", "absolute_error", "poisson", "log_rank"]
     random_cuts: bool
     max_features: int
     max_depth: int | None
@@ -65,7 +65,7 @@ class Task(NamedTuple):
     """One forest to grow. A decision tree is a forest of one."""
 
     table: object  # a `_core.Table`
-    # Rows x outputs: int32 class numbers when `n_classes` is set, else float64.
+    # Rows x outputs: int32 class numbers when `n_classes` is set, else float64: for "log_rank", signed times.
     targets: NDArray[Any]
     n_classes: Sequence[int] | None
     settings: Settings

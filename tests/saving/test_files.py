@@ -81,7 +81,8 @@ def test_every_estimator_comes_back_the_same(estimator, tmp_path):
     model = estimator(random_state=0)
     if hasattr(model, "n_estimators"):
         model.n_estimators = 8
-    model.fit(FRAME, LABELS if hasattr(model, "predict_proba") else NUMBERS)
+    y = np.c_[LABELS != "mid", NUMBERS] if estimator is rforest.RandomSurvivalForest else NUMBERS
+    model.fit(FRAME, LABELS if hasattr(model, "predict_proba") else y)
     model.save(tmp_path / "model")
     assert_same_model(model, rforest.load(tmp_path / "model"))
     assert_same_model(model, pickle.loads(pickle.dumps(model)))

@@ -68,6 +68,8 @@ def _open(data: Any) -> _Grid | None:
         return _Grid(data.column_names, lambda row: [part[row].as_py() for part in data.columns], data.column)
     if library == "pyarrow" and hasattr(data, "to_pylist"):
         return _Grid([None], lambda row: [data[row].as_py()], lambda _: data)
+    if isinstance(data, np.ndarray) and data.ndim == 1 and (fields := data.dtype.names):
+        return _Grid(fields, lambda row: data[row].tolist(), lambda at: data[fields[at]])
     if isinstance(data, np.ndarray) and data.ndim == 2:
         array = np.asarray(data)
         return _Grid([None] * array.shape[1], lambda row: array[row].tolist(), lambda at: array[:, at])

@@ -55,8 +55,8 @@ _PARAMETERS = {
     "oob_score": (
         "bool or callable",
         """Whether to score each training row with the trees that did not see it, which estimates the test
-        score with no held-out set. A function of (y_true, y_pred) replaces accuracy or R²; classes reach it
-        as positions in `classes_`.""",
+        score with no held-out set. A function of (y_true, y_pred) replaces the measure of `score`; classes
+        reach it as positions in `classes_`.""",
     ),
     "n_jobs": (
         "int or None",
@@ -109,6 +109,10 @@ _PARAMETERS = {
         'list, "from_dtype" or None',
         """Columns, by position, name or mask, whose numbers are labels without an order. A frame's text and
         categorical columns need no listing, so "from_dtype" is the same as None.""",
+    ),
+    "low_memory": (
+        "bool",
+        "Whether to keep only risk scores, and not the rows in each leaf, which the curves need.",
     ),
     "sparse_output": ("bool", "Whether `transform` returns a scipy CSR matrix rather than a dense array."),
 }

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rforest import _core
+from rforest._data.outcomes import Timeline
 from rforest._data.table import Schema
 from rforest._format.keys import take
 from rforest._model.fitted import Fitted, OutOfBag
@@ -40,12 +41,18 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
     if fitted.leaf_rows is not None:
         targets, starts, ranks, shares = fitted.leaf_rows.arrays()
         learned["leaf_targets"] = {"targets": targets, "starts": starts, "ranks": ranks, "cumulative": shares}
+    if fitted.timeline is not None:
+        times, is_event, in_days = fitted.timeline
+        learned["timeline"] = {"times": times, "is_event": is_event, "in_days": in_days}
     return learned
 
 
 def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
-    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves = take(
-        learned, "fitted", "classes n_outputs max_features", "bagging out_of_bag fingerprint leaf_targets"
+    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves, timeline = take(
+        learned,
+        "fitted",
+        "classes n_outputs max_features",
+        "bagging out_of_bag fingerprint leaf_targets timeline",
     )
     _, outputs, n_classes = forest.shape()
     _require(_is_count(n_outputs) and n_outputs == outputs, "n_outputs")
@@ -62,7 +69,8 @@ def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
         bagging=None if bagging is None else _bagging(bagging, len(forest)),
         out_of_bag=None if out_of_bag is None else _out_of_bag(out_of_bag, sum(n_classes) or outputs),
         fingerprint=fingerprint,
-        leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs),
+        leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs, timeline is not None),
+        timeline=None if timeline is None else _timeline(timeline),
     )
 
 
@@ -108,14 +116,28 @@ def _out_of_bag(data: Any, width: int) -> OutOfBag:
     return OutOfBag(values=values, score=score)
 
 
-def _leaf_rows(data: Any, forest: _core.Forest, outputs: int) -> _core.LeafRows:
+def _timeline(data: Any) -> Timeline:
+    times, is_event, in_days = take(data, "timeline", "times is_event in_days")
+    _require(
+        _is_array(times, np.float64, None)
+        and _is_array(is_event, bool, len(times))
+        and is_event.any()
+        and 0 <= times[0] <= times[-1] < np.inf
+        and (times[:-1] < times[1:]).all()
+        and isinstance(in_days, bool),
+        "timeline",
+    )
+    return Timeline(times=times, is_event=is_event, in_days=in_days)
+
+
+def _leaf_rows(data: Any, forest: _core.Forest, outputs: int, of_bags: bool) -> _core.LeafRows:
     """Prediction checks the numbers in the arrays, as it reads them."""
     targets, starts, ranks, cumulative = take(data, "leaf_targets", "targets starts ranks cumulative")
     _require(
         _is_array(targets, np.float64, outputs, None)
         and targets.size
         and _is_array(starts, np.uint32, forest.leaf_counts().sum() + len(forest))
-        and _is_array(ranks, np.uint32, len(forest), *targets.shape)
+        and _is_array(ranks, np.uint32, len(forest), outputs, None if of_bags else targets.shape[1])
         and _is_array(cumulative, np.float64, None)
         and len(cumulative) in (0, ranks.size),
         "leaf_targets",

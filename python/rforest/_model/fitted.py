@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rforest import _core
+from rforest._data.outcomes import Timeline
 from rforest._data.table import Schema
 from rforest._data.targets import Classes
 from rforest._spec import Bagging, Floats
@@ -25,6 +26,7 @@ class Fitted:
     classes: Classes | None
     max_features: int
     n_outputs: int = field(init=False)
+    timeline: Timeline | None = None  # of a survival forest
 
     # The rest ties the trees to their training rows. `bagging` redraws those, if it is known how.
     bagging: Bagging | None = None
@@ -45,7 +47,13 @@ class Fitted:
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees for the same columns and classes, tied to no rows."""
-        return Fitted(forest=forest, schema=self.schema, classes=self.classes, max_features=self.max_features)
+        return Fitted(
+            forest=forest,
+            schema=self.schema,
+            classes=self.classes,
+            max_features=self.max_features,
+            timeline=self.timeline,
+        )
 
     def is_like(self, other: Fitted) -> bool:
         """Whether both read the same columns and predict the same classes."""

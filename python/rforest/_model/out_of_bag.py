@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rforest import _core, metrics
 from rforest._data.ambiguity import warn_caller
+from rforest._data.outcomes import Outcomes
 from rforest._data.rows import take_rows
 from rforest._data.targets import Classes, Targets, split_outputs
 from rforest._model.fitted import OutOfBag
@@ -26,6 +27,18 @@ Metric: TypeAlias = Callable[..., float]
 
 # Predictions are held for this many rows x classes x stages at a time.
 _MOST_VALUES = 1 << 23
+_USUAL_METRICS: dict[str, Metric] = {
+    "accuracy": metrics.accuracy_score,
+    "r2": metrics.r2_score,
+    "concordance_index": metrics.concordance_index,
+}
+
+
+def usual_scoring(targets: Targets) -> str:
+    """The name of the scorer that a model's `score` stands for."""
+    if isinstance(targets, Outcomes):
+        return "concordance_index"
+    return "r2" if targets.classes is None else "accuracy"
 
 
 def is_scored(values: Floats) -> NDArray[np.bool_]:
@@ -72,14 +85,14 @@ class OutOfBagScorer:
         return OutOfBag(values, score)
 
     def by_metric(self, values: Floats, metric: Metric | None) -> float:
-        """`metric(y_true, y_pred)`, by default accuracy or R². Classes are compared by number."""
-        truth, classes = self._shares.targets
-        metric = metric or (metrics.r2_score if classes is None else metrics.accuracy_score)
+        """`metric(y_true, y_pred)`, by default that of `score`. Classes are compared by number."""
+        targets = self._shares.targets
+        metric = metric or _USUAL_METRICS[usual_scoring(targets)]
         rows, options = self._sample(values, None, takes_weights(metric))
         if not len(rows):
             return np.nan
-        pair = truth[rows], _decide(values[rows], classes)
-        return metric(*(Targets(part).decode() for part in pair), **options)
+        truth = targets._replace(values=targets.values[rows], classes=None)
+        return metric(truth.decode(), Targets(_decide(values[rows], targets.classes)).decode(), **options)
 
     def by_scorer(
         self, values: Floats, n_trees: int, scorer: Any, X: Any, y: Any, weights: Floats | None = None

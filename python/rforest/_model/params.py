@@ -113,6 +113,7 @@ RULES: Rules = {
     "verbose": [whole(0), _BOOL],
     "warm_start": [_BOOL],
     "sparse_output": [_BOOL],
+    "low_memory": [_BOOL],
 }
 CLASSIFIER_RULES: Rules = {**RULES, "criterion": [words(*CLASSIFICATION_CRITERIA)]}
 REGRESSOR_RULES: Rules = {**RULES, "criterion": [words(*REGRESSION_CRITERIA)]}

@@ -76,7 +76,9 @@ def _as_is(ground: Ground) -> Ground:
 
 
 def _refuse_what_needs_all_rows(model: TreeModel, groups: Any) -> None:
-    if not (is_ordinary(model) and hasattr(model, "n_estimators")):
+    if not (is_ordinary(model) and hasattr(model, "n_estimators")) or getattr(
+        model, "_keeps_leaf_rows", False
+    ):
         raise ValueError(
             f"{type(model).__name__} needs X in memory. Dask collections suit random forests and extra trees."
         )

@@ -8,6 +8,7 @@ from rforest.ensemble._estimators import (
     RandomForestRegressor,
 )
 from rforest.ensemble._quantile import RandomForestQuantileRegressor
+from rforest.ensemble._survival import RandomSurvivalForest
 
 __all__ = [
     "ExtraTreesClassifier",
@@ -15,5 +16,6 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "RandomTreesEmbedding",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from rforest._display.plotting import BLUE, axes_for, literal_style
 from rforest._display.text import printable
-from rforest._model.out_of_bag import OutOfBagScorer, is_scored, predict_stages
+from rforest._model.out_of_bag import OutOfBagScorer, is_scored, predict_stages, usual_scoring
 from rforest._model.shares import TooFewOutOfBag
 from rforest._spec import Floats, Indices
 from rforest.inspection._inputs import check_model, training_data
@@ -81,7 +81,7 @@ def oob_curve(model: Any, X: Any, y: Any, *, scoring: Any = None, n_estimators: 
             if n_trees == stages[-1]:
                 raise ValueError(f"There is no out-of-bag curve. {error}") from None
             scores.append(np.nan)
-    default = "R²" if targets.classes is None else "accuracy"
+    default = usual_scoring(targets).replace("r2", "R²").replace("_", " ")
     name = scoring if isinstance(scoring, str) else "score" if scorer or metric else default
     return OutOfBagCurve(stages, np.array(scores, np.float64), np.array(n_rows), name)
 

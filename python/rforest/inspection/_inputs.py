@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rforest import _core
+from rforest._data.outcomes import encode_outcomes
 from rforest._data.targets import Targets, encode_labels, encode_numbers
 from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of
 from rforest._spec import Bagging, Matrix
@@ -42,7 +43,8 @@ def training_data(predictor: Predictor, X: Any, y: Any) -> tuple[Matrix, Targets
     matrix = fitted.schema.encode(X)
     if matrix.shape[0] != bagging.n_rows:
         raise ValueError(f"{wanted}, but X has {matrix.shape[0]} rows and fit saw {bagging.n_rows}.")
-    targets = (encode_numbers if fitted.classes is None else encode_labels)(y, bagging.n_rows)
+    encode = encode_numbers if fitted.classes is None else encode_labels
+    targets = (encode if fitted.timeline is None else encode_outcomes)(y, bagging.n_rows)
     if targets.values.shape[1] != fitted.n_outputs:
         raise ValueError(
             f"{wanted}, but y has {targets.values.shape[1]} outputs and fit saw {fitted.n_outputs}."

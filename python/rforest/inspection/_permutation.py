@@ -81,6 +81,10 @@ def oob_permutation_importance(
     """
     check_count("n_repeats", n_repeats, 1)
     fitted, threads, _ = predictor = check_model(model)
+    if fitted.timeline is not None:
+        raise ValueError(
+            "A survival forest has no accuracy or R²: use scikit-learn's permutation_importance."
+        )
     matrix, targets, bagging = training_data(predictor, X, y)
     weights = check_sample_weight(sample_weight, bagging.n_rows)
     seeds = draw_seeds(random_state, len(fitted.forest))

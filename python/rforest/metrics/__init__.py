@@ -1,5 +1,6 @@
 """Scores for classifiers and regressors, with scikit-learn's names, arguments and values."""
 
+from rforest.metrics._concordance import concordance_index
 from rforest.metrics._labels import (
     accuracy_score,
     balanced_accuracy_score,
@@ -20,6 +21,7 @@ from rforest.metrics._scorers import get_scorer, get_scorer_names, make_scorer
 __all__ = [
     "accuracy_score",
     "balanced_accuracy_score",
+    "concordance_index",
     "confusion_matrix",
     "f1_score",
     "get_scorer",

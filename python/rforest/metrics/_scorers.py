@@ -14,6 +14,7 @@ import numpy as np
 from rforest.base import _hooks
 from rforest.metrics import _labels, _probabilities, _regression
 from rforest.metrics._classes import cover_labels, warn_if_none_is_a_class
+from rforest.metrics._concordance import concordance_index
 
 _SCORES = ("decision_function", "predict_proba")
 _TAKING_LABELS = (_probabilities.log_loss, _probabilities.roc_auc_score)
@@ -119,6 +120,7 @@ def _named_scorers() -> dict[str, Scorer]:
     named = {
         "accuracy": Scorer(_labels.accuracy_score, label_kernel=_labels.accuracy),
         "balanced_accuracy": Scorer(_labels.balanced_accuracy_score, label_kernel=_labels.balanced_accuracy),
+        "concordance_index": Scorer(concordance_index),
         "neg_log_loss": Scorer(_probabilities.log_loss, ("predict_proba",), -1),
         "roc_auc": Scorer(_probabilities.roc_auc_score, _SCORES),
         "r2": Scorer(_regression.r2_score, number_kernel=_regression.r2),

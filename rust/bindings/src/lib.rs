@@ -3,6 +3,7 @@
 mod arrays;
 mod bags;
 mod call;
+mod concordance;
 mod explain;
 mod forest;
 mod input;
@@ -48,6 +49,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bags::bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(bags::list_splits, module)?)?;
     module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(concordance::concordance, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     explain::register(module)

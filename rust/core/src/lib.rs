@@ -20,6 +20,7 @@ pub mod shuffle;
 pub mod simd;
 mod sort;
 pub mod split;
+pub mod survival;
 pub mod tree;
 mod twister;
 mod value;

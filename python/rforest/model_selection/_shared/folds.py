@@ -68,7 +68,7 @@ class Fold:
     def _own_targets(self) -> Targets:
         values, classes = self.whole.data.targets
         if classes is None:
-            return Targets(values[self.train])
+            return self.whole.data.targets._replace(values=values[self.train])
         codes, present = encode_labels(values[self.train], len(self.train))
         return Targets(
             codes, tuple(labels[kept] for labels, kept in zip(classes, present or (), strict=True))

@@ -15,7 +15,7 @@ _UNSCORED = "Some rows were never out of bag, so the scores of the smallest fore
 
 def score_out_of_bag(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
     study, out_of_bag = job.fold.study, OutOfBagScorer(job.plan.targets, job.plan.bagging)
-    scorers = named_scorers(study)
+    scorers = named_scorers(study, job.plan.targets)
     sizes = {place: trees or job.n_trees for stages in job.family.stages for trees, place in stages}
     for side in job.fold.sides:
         bagging = job.plan.bagging if side.name == "test" else None

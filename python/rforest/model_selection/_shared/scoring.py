@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
+from rforest._data.outcomes import Outcomes
+from rforest._data.targets import Targets
 from rforest._model.bagging import select_trees
-from rforest._model.out_of_bag import predict_stages
+from rforest._model.out_of_bag import predict_stages, usual_scoring
 from rforest._model.training import Plan
 from rforest._spec import Bagging, Floats, Matrix
-from rforest.base import is_classifier
 from rforest.metrics import get_scorer
 from rforest.metrics._labels import Truth
 from rforest.metrics._scorers import Scorer
@@ -46,18 +47,18 @@ class _Batch(NamedTuple):
     labels: NDArray[Any] | None  # candidates x rows, numbered among the classes of all the rows
 
 
-def named_scorers(study: Study) -> Scorers:
+def named_scorers(study: Study, targets: Targets) -> Scorers:
     """The study's scorers, with the estimator's own `score` spelled out."""
-    default = get_scorer("accuracy" if is_classifier(study.estimator) else "r2")
+    default = get_scorer(usual_scoring(targets))
     return {name: default if scorer is own_score else scorer for name, scorer in study.scorers.items()}
 
 
 def score_job(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
-    study, (values, classes) = job.fold.study, job.plan.targets
+    study, targets = job.fold.study, job.plan.targets
     batched: dict[str, Scorer] = {}
     others: Scorers = {}
-    for name, scorer in named_scorers(study).items():
-        if isinstance(scorer, Scorer) and _reads_batches(scorer, classes is not None, values.shape[1]):
+    for name, scorer in named_scorers(study, targets).items():
+        if isinstance(scorer, Scorer) and _reads_batches(scorer, targets):
             batched[name] = scorer
         else:
             others[name] = scorer
@@ -69,10 +70,10 @@ def score_job(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
             _score_models(job, forests, others, board)
 
 
-def _reads_batches(scorer: Scorer, classifying: bool, n_outputs: int) -> bool:
-    if not classifying:
-        return scorer.number_kernel is not None
-    return n_outputs == 1 and (scorer.label_kernel is not None or _wants_probabilities(scorer))
+def _reads_batches(scorer: Scorer, targets: Targets) -> bool:
+    if targets.classes is None:
+        return scorer.number_kernel is not None and not isinstance(targets, Outcomes)
+    return targets.values.shape[1] == 1 and (scorer.label_kernel is not None or _wants_probabilities(scorer))
 
 
 def _wants_probabilities(scorer: Scorer) -> bool:

@@ -48,7 +48,8 @@ pub(super) fn fill(
         })?;
     }
     ensure!(sample.len > 0, "tree {tree} has no row of positive weight to grow on");
-    sample.add_targets(task.targets, prepared.target_scale, task.rows.as_deref())
+    let targets = prepared.outcomes.as_ref().map_or(task.targets, |outcomes| Targets::Numbers(outcomes, 1));
+    sample.add_targets(targets, prepared.target_scale, task.rows.as_deref())
 }
 
 fn list_by_sorting(
@@ -60,7 +61,7 @@ fn list_by_sorting(
 ) -> Result<usize> {
     let class = |row: u32| match prepared.task.targets {
         Targets::Classes(classes, [_]) => classes[row as usize] as u32,
-        _ => 0,
+        _ => prepared.outcomes.as_ref().map_or(0, |outcomes| outcomes[row as usize] as u32),
     };
     let (mut keys, mut len) = (with_room(prepared.bags.size(tree))?, 0);
     prepared.bags.draw(tree, progress, |rows| {

@@ -10,6 +10,7 @@ use crate::grow::prune::prune;
 use crate::grow::{Grower, Recipe};
 use crate::run::Progress;
 use crate::simd::normalizer;
+use crate::survival::Outcomes;
 use crate::tree::{Form, Node, Numbering};
 use crate::{CriterionKind, MAX_CLASSES, MAX_TARGET, Runner, Settings, Shape, Table, Targets, Tree, ensure};
 
@@ -60,8 +61,10 @@ pub(super) struct Prepared<'a> {
     pub task: &'a Task<'a>,
     pub bags: Bags<'a>,
     shape: Arc<Shape>,
-    /// All rows in the order that a sample keeps: by class, if there is one output of classes.
+    /// All rows in the order that a sample keeps: by class, if there is one output of classes, or by outcome.
     pub order: Vec<u32>,
+    /// For the log-rank test, what the sample holds in place of the targets.
+    pub outcomes: Option<Vec<f64>>,
     pub target_scale: f64,
 }
 
@@ -101,7 +104,7 @@ impl<'a> Prepared<'a> {
         let most = task.leaf_budgets.iter().flatten().max().copied();
         ensure!(most <= task.settings.max_leaf_nodes, "a leaf budget exceeds max_leaf_nodes");
 
-        let (mut order, mut target_scale) = (collected(0..rows as u32)?, 1.0);
+        let (mut order, mut outcomes, mut target_scale) = (collected(0..rows as u32)?, None, 1.0);
         match task.targets {
             Targets::Classes(classes, sizes) => {
                 let known =
@@ -110,6 +113,10 @@ impl<'a> Prepared<'a> {
                 if outputs == 1 {
                     order_by_class(classes, sizes[0], &mut order)?;
                 }
+            }
+            Targets::Numbers(times, _) if task.settings.criterion == CriterionKind::LogRank => {
+                let ranked = Outcomes::new(times)?;
+                (order, outcomes) = (ranked.order, Some(ranked.numbers));
             }
             Targets::Numbers(numbers, _) => {
                 let least = if task.settings.criterion == CriterionKind::Poisson { 0.0 } else { -MAX_TARGET };
@@ -127,7 +134,7 @@ impl<'a> Prepared<'a> {
                 }
             }
         }
-        Ok(Self { task, bags, shape, order, target_scale })
+        Ok(Self { task, bags, shape, order, outcomes, target_scale })
     }
 }
 
@@ -161,8 +168,12 @@ fn grow_tree(
     let (nodes, prunes) = (&grower.nodes, settings.ccp_alpha > 0.0);
     let numbering = if prunes { Numbering::DepthFirst } else { nodes.numbering };
     let form = Form { shape, criterion: settings.criterion, numbering, target_scale };
+    let finish = |tree: Tree| match settings.criterion {
+        CriterionKind::LogRank => tree.with_pooled_impurities(&form).map(Arc::new),
+        _ => Ok(Arc::new(tree)),
+    };
     if !settings.keeps_all_values() {
-        return Ok(vec![Arc::new(grower.draft.finish(&form, &nodes.orders, None, &mut grower.spare)?)]);
+        return Ok(vec![finish(grower.draft.finish(&form, &nodes.orders, None, &mut grower.spare)?)?]);
     }
     let cut_to = |leaves: usize| {
         // Best first, a tree of `leaves` leaves is the nodes below `2 * leaves - 1`.
@@ -179,7 +190,7 @@ fn grow_tree(
             )?;
         }
         progress.tick(10 * splits.len())?;
-        nodes.compact(&form, &splits, settings.keeps_split_statistics()).map(Arc::new)
+        nodes.compact(&form, &splits, settings.keeps_split_statistics()).and_then(finish)
     };
     task.leaf_budgets.as_deref().unwrap_or(&[usize::MAX]).iter().copied().map(cut_to).collect()
 }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub use block::Block;
 pub(crate) use detours::Detours;
+pub(crate) use leaf_rows::Members;
 pub use leaf_rows::{LeafRows, leaf_rows};
 pub use paths::Paths;
 
