@@ -23,6 +23,8 @@ LIBRARIES = {
     "shap": ("shap", "shap"),
     "quantile-forest": ("quantile_forest", "quantile-forest"),
     "boruta": ("boruta", "Boruta"),
+    "sksurv": ("sksurv.ensemble", "scikit-survival"),
+    "comprisk": ("comprisk", "comprisk"),
 }
 
 

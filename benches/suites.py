@@ -12,6 +12,7 @@ import isolation
 import jobs
 import numpy as np
 import pandas as pd
+import survival
 import tables
 from measure import Figures
 from tables import Data, Table, classification, friedman, waves
@@ -167,6 +168,10 @@ def others(folder: Path | None) -> Iterator[Case]:
     case = partial(Case, job=isolation.fit_and_score, libraries=PAIR)
     yield case("isolation 50k x 20", partial(classification, 50_000))
     yield case("isolation 1M x 20", partial(waves, 1_000_000), versus="isolation 50k x 20")
+    case = partial(Case, job=survival.fit_and_predict, libraries=("rforest", "sksurv", "comprisk"))
+    yield case("survival, flchain 5k", partial(survival.packaged, "flchain", 5000), 20)
+    yield case("survival, distinct times 5k", partial(survival.distinct_times, 5000), 10)
+    yield case("survival, distinct times 100k", partial(survival.distinct_times, 100_000), libraries=ALONE)
     for rows, width in (2000, 50), (200, 10_000):
         table = partial(columns.few_relevant, rows, width)
         yield Case(f"Boruta, {rows:,} x {width:,}", table, 100, columns.boruta, ("rforest", "boruta"))

@@ -25,6 +25,7 @@ from rforest.ensemble import (
     RandomForestClassifier,
     RandomForestQuantileRegressor,
     RandomForestRegressor,
+    RandomSurvivalForest,
     RandomTreesEmbedding,
 )
 from rforest.feature_selection import Boruta
@@ -51,6 +52,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "RandomTreesEmbedding",
     "__version__",
     "base",

@@ -38,7 +38,7 @@ NUMBERS = FRAME["count"] + 5 * FRAME["wood"].isin(["oak", "elm"]) + RNG.random(3
 LABELS = np.array(["low", "mid", "high"])[np.digitize(NUMBERS, [4, 9])]
 TREE_ARRAYS = "children_left", "children_right", "feature", "threshold", "missing_go_to_left"
 STATISTICS = "impurity", "value", "n_node_samples", "weighted_n_node_samples"
-ESTIMATORS = [kind for name in rforest.__all__ if hasattr(kind := getattr(rforest, name), "apply")]
+ESTIMATORS = [kind for name in rforest.__all__ if hasattr(kind := getattr(rforest, name), "n_outputs_")]
 
 
 def saved(model):
@@ -81,7 +81,8 @@ def test_every_estimator_comes_back_the_same(estimator, tmp_path):
     model = estimator(random_state=0)
     if hasattr(model, "n_estimators"):
         model.n_estimators = 8
-    model.fit(FRAME, LABELS if hasattr(model, "predict_proba") else NUMBERS)
+    y = np.c_[LABELS != "mid", NUMBERS] if estimator is rforest.RandomSurvivalForest else NUMBERS
+    model.fit(FRAME, LABELS if hasattr(model, "predict_proba") else y)
     model.save(tmp_path / "model")
     assert_same_model(model, rforest.load(tmp_path / "model"))
     assert_same_model(model, pickle.loads(pickle.dumps(model)))

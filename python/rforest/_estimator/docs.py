@@ -56,7 +56,7 @@ _PARAMETERS = {
         "bool, str or callable",
         """Whether to score each training row with the trees that did not see it, which estimates the test
         score with no held-out set. A scoring name such as "roc_auc", or a function of (y_true, y_pred),
-        replaces accuracy or R². A known metric of probabilities gets those; any other function gets classes
+        replaces the measure of `score`. A known metric of probabilities gets those; any other function gets classes
         as positions in `classes_`. A regressor needs it for `predict_interval`.""",
     ),
     "n_jobs": (
@@ -131,6 +131,10 @@ _PARAMETERS = {
         'list, "from_dtype" or None',
         """Columns, by position, name or mask, whose numbers are labels without an order. A frame's text and
         categorical columns need no listing, so "from_dtype" is the same as None.""",
+    ),
+    "low_memory": (
+        "bool",
+        "Whether to keep only risk scores, and not the rows in each leaf, which the curves need.",
     ),
     "sparse_output": ("bool", "Whether `transform` returns a scipy CSR matrix rather than a dense array."),
 }

@@ -32,12 +32,12 @@ class Saved(NamedTuple):
 def to_sections(saved: Saved, foreign: list[Any] | None = None) -> container.Sections:
     """With `foreign`, what the format cannot hold is appended to that list rather than refused."""
     packer, fitted = Packer(foreign), saved.fitted
-    bagging = fitted.bagging if isinstance(fitted, Fitted) else None
+    forest = fitted if isinstance(fitted, Fitted) else None
     description = {
         "estimator": saved.estimator,
         "written_by": _core.__version__,
         "parameters": {
-            name: _pack_parameter(packer, name, value, bagging) for name, value in saved.parameters.items()
+            name: _pack_parameter(packer, name, value, forest) for name, value in saved.parameters.items()
         },
     }
     trees = b""
@@ -60,7 +60,7 @@ def to_sections(saved: Saved, foreign: list[Any] | None = None) -> container.Sec
     return container.Sections(text.encode(errors="surrogatepass"), packer.arrays, trees)
 
 
-def _pack_parameter(packer: Packer, name: str, value: Any, bagging: Bagging | None) -> Any:
+def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None) -> Any:
     try:
         return packer.pack(value)
     except TypeError as error:
@@ -68,7 +68,8 @@ def _pack_parameter(packer: Packer, name: str, value: Any, bagging: Bagging | No
         stand_ins = {
             "oob_score": (True, "True"),
             "random_state": (None, "None"),
-            "sampler": (_sampled_rows(bagging), "the rows that it gave each tree"),
+            "sampler": (_sampled_rows(fitted and fitted.bagging), "the rows that it gave each tree"),
+            "threshold": (fitted and fitted.threshold, "the threshold that it found"),
         }
         if name not in stand_ins:
             raise TypeError(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rforest import _core
+from rforest._data.outcomes import Timeline
 from rforest._data.table import Schema
 from rforest._format.bagging import bagging_keys, read_bagging
 from rforest._format.checks import is_array, is_count, require
@@ -51,15 +52,29 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
             "bagging": isolation.draws and bagging_keys(isolation.draws.bagging),
             "max_features": isolation.draws and isolation.draws.max_features,
         }
+    if fitted.timeline is not None:
+        times, is_event, in_days = fitted.timeline
+        learned["timeline"] = {"times": times, "is_event": is_event, "in_days": in_days}
     return learned
 
 
 def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
-    classes, n_outputs, max_features, bagging, out_of_bag, fingerprint, leaves, decision, isolation = take(
+    (
+        classes,
+        n_outputs,
+        max_features,
+        bagging,
+        out_of_bag,
+        fingerprint,
+        leaves,
+        decision,
+        isolation,
+        timeline,
+    ) = take(
         learned,
         "fitted",
         "classes n_outputs max_features",
-        "bagging out_of_bag fingerprint leaf_targets decision isolation",
+        "bagging out_of_bag fingerprint leaf_targets decision isolation timeline",
     )
     _, outputs, n_classes = forest.shape()
     require(is_count(n_outputs) and n_outputs == outputs, "n_outputs")
@@ -76,7 +91,8 @@ def from_keys(learned: Any, schema: Any, forest: _core.Forest) -> Fitted:
         bagging=None if bagging is None else read_bagging(bagging, len(forest)),
         out_of_bag=None if out_of_bag is None else _out_of_bag(out_of_bag, sum(n_classes) or outputs),
         fingerprint=fingerprint,
-        leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs),
+        leaf_rows=None if leaves is None else _leaf_rows(leaves, forest, outputs, timeline is not None),
+        timeline=None if timeline is None else _timeline(timeline),
         isolation=None if isolation is None else _isolation(isolation, forest),
         **({} if decision is None else read_decision(decision, forest, schema)),
     )
@@ -108,14 +124,28 @@ def _out_of_bag(data: Any, width: int) -> OutOfBag:
     return OutOfBag(values=values, score=score, errors=errors)
 
 
-def _leaf_rows(data: Any, forest: _core.Forest, outputs: int) -> _core.LeafRows:
+def _timeline(data: Any) -> Timeline:
+    times, is_event, in_days = take(data, "timeline", "times is_event in_days")
+    require(
+        is_array(times, np.float64, None)
+        and is_array(is_event, bool, len(times))
+        and is_event.any()
+        and 0 <= times[0] <= times[-1] < np.inf
+        and (times[:-1] < times[1:]).all()
+        and isinstance(in_days, bool),
+        "timeline",
+    )
+    return Timeline(times=times, is_event=is_event, in_days=in_days)
+
+
+def _leaf_rows(data: Any, forest: _core.Forest, outputs: int, of_bags: bool) -> _core.LeafRows:
     """Prediction checks the numbers in the arrays, as it reads them."""
     targets, starts, ranks, cumulative = take(data, "leaf_targets", "targets starts ranks cumulative")
     require(
         is_array(targets, np.float64, outputs, None)
         and targets.size
         and is_array(starts, np.uint32, forest.leaf_counts().sum() + len(forest))
-        and is_array(ranks, np.uint32, len(forest), *targets.shape)
+        and is_array(ranks, np.uint32, len(forest), outputs, None if of_bags else targets.shape[1])
         and is_array(cumulative, np.float64, None)
         and len(cumulative) in (0, ranks.size),
         "leaf_targets",

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rforest import _core
+from rforest._data.outcomes import Timeline
 from rforest._data.table import Schema
 from rforest._data.targets import Classes
 from rforest._model.calendar import Calendar, with_calendar
 from rforest._model.calibration import Calibration
 from rforest._model.intervals import Errors
-from rforest._spec import Bagging, Floats, Matrix
 from rforest._model.isolation import Isolation
+from rforest._spec import Bagging, Floats, Matrix
 
 
 class OutOfBag(NamedTuple):
@@ -49,6 +50,7 @@ class Fitted:
     classes: Classes | None
     max_features: int
     n_outputs: int = field(init=False)
+    timeline: Timeline | None = None  # of a survival forest
 
     # From the trees' mean to the answer. `threshold` is one that was tuned.
     calibration: Calibration | None = None
@@ -112,7 +114,13 @@ class Fitted:
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees for the same columns and classes, tied to no rows."""
-        return Fitted(forest=forest, schema=self.schema, classes=self.classes, max_features=self.max_features)
+        return Fitted(
+            forest=forest,
+            schema=self.schema,
+            classes=self.classes,
+            max_features=self.max_features,
+            timeline=self.timeline,
+        )
 
     def is_like(self, other: Fitted) -> bool:
         """Whether both read the same columns and predict the same classes."""

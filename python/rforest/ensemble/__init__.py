@@ -10,6 +10,7 @@ from rforest.ensemble._estimators import (
 )
 from rforest.ensemble._isolation import IsolationForest
 from rforest.ensemble._quantile import RandomForestQuantileRegressor
+from rforest.ensemble._survival import RandomSurvivalForest
 
 __all__ = [
     "AutoForestClassifier",
@@ -20,5 +21,6 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "RandomTreesEmbedding",
 ]

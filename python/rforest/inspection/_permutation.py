@@ -96,7 +96,7 @@ def oob_permutation_importance(
     fitted = (predictor := check_model(model)).fitted
     matrix, targets, bagging = data = training_data(predictor, X, y)
     weights = check_sample_weight(sample_weight, bagging.n_rows)
-    if scoring is None and not fitted.recipe:
+    if scoring is None and not fitted.recipe and fitted.timeline is None:
         falls = _by_tree(
             predictor, data, weights, draw_seeds(random_state, len(fitted.forest)), n_repeats or 1
         )

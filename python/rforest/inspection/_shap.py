@@ -12,8 +12,8 @@ from rforest import _core
 from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
 from rforest._display.text import feature_names
-from rforest._model.calendar import with_calendar
 from rforest._estimator import predictor_of
+from rforest._model.calendar import with_calendar
 from rforest._spec import Compressed, Floats, Matrix
 from rforest.ensemble import IsolationForest
 from rforest.inspection._inputs import check_model

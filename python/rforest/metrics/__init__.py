@@ -1,6 +1,7 @@
 """Scores for classifiers and regressors, with scikit-learn's names, arguments and values."""
 
 from rforest.metrics._calibration import brier_score_loss, calibration_curve
+from rforest.metrics._concordance import concordance_index
 from rforest.metrics._labels import (
     accuracy_score,
     balanced_accuracy_score,
@@ -26,6 +27,7 @@ __all__ = [
     "balanced_accuracy_score",
     "brier_score_loss",
     "calibration_curve",
+    "concordance_index",
     "confusion_matrix",
     "f1_score",
     "get_scorer",

@@ -4,6 +4,7 @@ mod arrays;
 mod bags;
 mod calibration;
 mod call;
+mod concordance;
 mod explain;
 mod forest;
 mod input;
@@ -52,6 +53,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(calibration::fit_softmax, module)?)?;
     module.add_function(wrap_pyfunction!(train::boost, module)?)?;
+    module.add_function(wrap_pyfunction!(concordance::concordance, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     isolation::register(module)?;

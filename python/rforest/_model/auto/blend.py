@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from rforest._model.auto.boosting import boost
@@ -12,7 +10,7 @@ from rforest._model.auto.problem import Problem
 from rforest._model.bagging import draws_by_weight
 from rforest._model.calibration import Calibration, calibrate_classes, calibrate_numbers, floor_for
 from rforest._model.decision import Deciding
-from rforest._model.fitted import Fitted, OutOfBag
+from rforest._model.fitted import Fitted
 from rforest._model.intervals import measure_errors
 from rforest._model.out_of_bag import OutOfBagScorer, is_scored
 from rforest._model.training import Training

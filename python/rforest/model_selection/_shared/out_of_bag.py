@@ -17,7 +17,7 @@ _UNSCORED = "Some rows were never out of bag, so the scores of the smallest fore
 
 def score_out_of_bag(job: Job, forests: list[_core.Forest], board: Scoreboard) -> None:
     study, decisions = job.fold.study, dict[int, Decision]()
-    scorers = named_scorers(study)
+    scorers = named_scorers(study, job.plan.targets)
     sizes = {place: trees or job.n_trees for stages in job.family.stages for trees, place in stages}
     # The out-of-bag side comes first, since it teaches the calibration and the threshold.
     for side in sorted(job.fold.sides, key=lambda side: side.name != "test"):

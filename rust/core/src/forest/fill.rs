@@ -48,6 +48,7 @@ pub(super) fn fill(
         })?;
     }
     ensure!(sample.len > 0, "tree {tree} has no row of positive weight to grow on");
+    let targets = prepared.outcomes.as_ref().map_or(targets, |outcomes| Targets::Numbers(outcomes, 1));
     sample.add_targets(targets, prepared.target_scale, task.rows.as_deref())
 }
 
@@ -60,7 +61,7 @@ fn list_by_sorting(
 ) -> Result<usize> {
     let class = |row: u32| match prepared.task.targets {
         Targets::Classes(classes, [_]) => classes[row as usize] as u32,
-        _ => 0,
+        _ => prepared.outcomes.as_ref().map_or(0, |outcomes| outcomes[row as usize] as u32),
     };
     let (mut keys, mut len) = (with_room(prepared.bags.size(tree))?, 0);
     prepared.bags.draw(tree, progress, |rows| {

@@ -10,9 +10,9 @@ mod train;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use pool::Lottery;
 pub use bagging::{Bagging, Bags, Draw, RowSet};
 pub use boost::{Boosted, Boosting, boost};
+pub(crate) use pool::Lottery;
 pub use sampled::SampledSets;
 pub use train::{Task, grow};
 

@@ -39,8 +39,11 @@ impl<'a> Draws<'a> {
             (1..=columns).contains(&features),
             "max_features is {features}, but X has {columns} features"
         );
-        let lottery =
-            bags.into_lottery().map(Ok).or_else(|| bagging.weights.as_deref().map(Lottery::new)).transpose()?;
+        let lottery = bags
+            .into_lottery()
+            .map(Ok)
+            .or_else(|| bagging.weights.as_deref().map(Lottery::new))
+            .transpose()?;
         Ok(Self { bagging, size, columns, features, lottery })
     }
 
