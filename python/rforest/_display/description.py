@@ -108,10 +108,21 @@ class Description:
         if answers is None:
             answers = ("is not missing", "is missing") if missing_side else ("is missing", "is not missing")
             return Question(subject, answers, None)
-        shown = self.show_missing
-        if shown is None:
-            shown = self.schema.gaps is None or feature in self.schema.gaps
+        shown = feature in self._gaps if self.show_missing is None else self.show_missing
         return Question(subject, answers, missing_side if shown else None)
+
+    @cached_property
+    def _gaps(self) -> frozenset[int]:
+        """The features that had missing values at fit.
+
+        A converted or old model does not list them. But without any, a split sends them to its larger side.
+        """
+        if self.schema.gaps is not None:
+            return self.schema.gaps
+        tree, rows = self.tree, self.tree.n_node_samples
+        unusual = (rows[tree.children_left] > rows[tree.children_right]) != tree.missing_go_to_left
+        learned = (tree.children_left != LEAF) & (unusual | (tree.threshold == np.inf))
+        return frozenset(tree.feature[learned].tolist())
 
     def _level_answers(self, place: Place, feature: int, missing_side: int) -> tuple[str, str] | None:
         """Names the side that unseen labels do not take, so that the rule is true of them too.

@@ -93,9 +93,8 @@ class Diagram(Description):
         if not self.is_leaf(node):
             subject, (answer, _), _ = self.question(place)
             whole = f"{subject} {answer}"
-            lines += (
-                [whole] if len(whole) <= _LINE_LENGTH else [shorten(subject, _LONGEST_NAME), *_wrap(answer)]
-            )
+            is_short = len(whole) <= _LINE_LENGTH
+            lines += [whole] if is_short else _wrap(shorten(subject, _LONGEST_NAME)) + _wrap_list(answer)
 
         def add(name: str, text: str) -> None:
             lines.extend(_wrap(f"{name} = " * labelled + text))
@@ -157,3 +156,15 @@ class Diagram(Description):
 
 def _wrap(text: str) -> list[str]:
     return textwrap.wrap(text, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False)
+
+
+def _wrap_list(text: str) -> list[str]:
+    """Breaks only after commas, so that a label stays whole."""
+    first, *others = text.split(", ")
+    lines = [first]
+    for item in others:
+        if len(lines[-1]) + len(item) + 3 <= _LINE_LENGTH:
+            lines[-1] += f", {item}"
+        else:
+            lines[-1:] = f"{lines[-1]},", item
+    return lines

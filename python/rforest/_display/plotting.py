@@ -28,6 +28,21 @@ def axes_for(ax: Any, inches: tuple[float, float]) -> Any:
     return pyplot().subplots(figsize=inches, layout="constrained")[1] if ax is None else ax
 
 
+def width_beside(labels: Iterable[str]) -> float:
+    """Inches for a figure with these labels down its side."""
+    return max(6.4, 5 + 0.09 * max(map(len, labels)))
+
+
+def space_ticks(axis: Any) -> None:
+    """Keeps the numbers along an axis short and apart, at any scale."""
+    from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
+    formatter = ScalarFormatter(useMathText=True)
+    formatter.set_powerlimits((-3, 7))
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(formatter)
+
+
 def literal_style(texts: Iterable[str]) -> dict[str, Any]:
     """Text properties that show these strings as they are: `$` starts no formula, and fonts fall back."""
     families = list(pyplot().rcParams["font.family"])
