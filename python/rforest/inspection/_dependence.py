@@ -1,0 +1,188 @@
+"""Partial dependence: the prediction as one or two columns are set to each point of a grid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest import _core
+from rforest._data.pairing import check_row_order
+from rforest._data.weights import check_sample_weight
+from rforest._display.dependence import Scale, plot_dependence
+from rforest._estimator import Predictor
+from rforest._model.fitted import Fitted
+from rforest._model.params import is_whole
+from rforest._model.seeds import draw_seeds
+from rforest._spec import Floats, Indices, Matrix
+from rforest.inspection._grid import Axis, read_axes
+from rforest.inspection._inputs import check_model
+
+if TYPE_CHECKING:
+    from rforest._model.seeds import RandomState
+
+# What max_samples="auto" allows: rows, and numbers in `individual`.
+_MOST_ROWS, _MOST_VALUES = 10_000, 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class PartialDependence:
+    """Predictions over a grid. As with scikit-learn's result, `result["average"]` works too.
+
+    Attributes
+    ----------
+    grid_values : for each feature, its values: numbers, booleans, labels, dates or durations.
+    average : outputs x values, or outputs x values x values. None if `kind` was "individual".
+    individual : outputs x rows x values (x values). None if `kind` was "average".
+    rows : the positions in X of the rows that were used, rising.
+    feature_names : one or two.
+    output_names : the names along the first axis; None for a regressor with one output. Of two classes, only
+        the second is listed. A classifier with several outputs lists all the classes of each in turn.
+    """
+
+    grid_values: list[NDArray[Any]]
+    average: Floats | None
+    individual: Floats | None
+    rows: Indices
+    feature_names: list[str]
+    output_names: list[str] | None
+    _axes: list[Axis] = field(repr=False)
+    _classifies: bool = field(repr=False)
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in ("grid_values", "average", "individual") or getattr(self, key) is None:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def plot(self, top: int | None = 30, ax: Any = None, *, output: Any = None) -> Any:
+        """Draw lines for numbers and dates, bars for labels, or a heat map of two features. Returns the axes.
+
+        Of many labels, it draws the `top` commonest. `output` is a class or another of `output_names`, or a
+        position among them. A heat map needs one if there are several, and so do individual rows.
+        """
+        names, shown = self.output_names or [""], slice(None)
+        if output is not None:
+            if str(output) not in names and not (is_whole(output) and 0 <= output < len(names)):
+                raise ValueError(f"output must be one of {names!r:.200}, or its position; got {output!r}.")
+            place = names.index(str(output)) if str(output) in names else int(output)
+            shown = slice(place, place + 1)
+        scales = [Scale(axis.name, axis.column, axis.values, axis.counts) for axis in self._axes]
+        average, individual = (
+            None if part is None else part[shown] for part in (self.average, self.individual)
+        )
+        return plot_dependence(scales, average, individual, names[shown], self._classifies, top, ax)
+
+
+def partial_dependence(
+    model: Any,
+    X: Any,
+    features: Any,
+    kind: Literal["average", "individual", "both"] = "average",
+    *,
+    grid_resolution: int = 100,
+    percentiles: tuple[float, float] = (0.05, 0.95),
+    custom_values: Any = None,
+    sample_weight: Any = None,
+    max_samples: int | Literal["auto"] | None = "auto",
+    random_state: RandomState = 0,
+) -> PartialDependence:
+    """What the model predicts for the rows of X when one or two columns are set to each point of a grid.
+
+    The values are those of `predict_proba` for a classifier and of `predict` for a regressor, as with
+    scikit-learn's `method="brute"`.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest
+    X : anything that `predict` takes
+    features : a column's name or its position at fit, or a list of one or two
+    kind : {"average", "individual", "both"}
+        Whether to give the mean over the rows, each row's own values, or both.
+    grid_resolution : int
+        Numbers, dates and durations get this many evenly spaced values, or their own if X has fewer.
+        A column of labels gets all those in X that the model knows.
+    percentiles : (float, float)
+        The ends of an evenly spaced grid, as shares of the rows. If they meet, it spans all the values.
+    custom_values : dict or None
+        For any feature, the values to use instead. None among them stands for a missing value.
+    sample_weight : array-like or None
+        How much each row counts in the average.
+    max_samples : int, "auto" or None
+        Of more rows than this, a random sample is used; the grid still comes from all. "auto" is 10,000,
+        or as many as keep `individual` within 256 MiB. None uses every row.
+    random_state : int, RandomState or None
+        Seeds that sample.
+    """
+    if not isinstance(kind, str) or kind not in ("average", "individual", "both"):
+        raise ValueError(f"kind must be 'average', 'individual' or 'both'; got {kind!r}.")
+    predictor = check_model(model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"])
+    fitted = predictor.fitted
+    matrix = fitted.schema.encode(X)
+    check_row_order(X, sample_weight=sample_weight)
+    weights = check_sample_weight(sample_weight, matrix.shape[0])
+    axes = read_axes(fitted.schema, matrix, features, grid_resolution, percentiles, custom_values)
+    names = _output_names(fitted)
+    per_row = (
+        1 if kind == "average" else len(names or [""]) * int(np.prod([len(axis.values) for axis in axes]))
+    )
+    rows = _sample(matrix.shape[0], weights, max_samples, per_row, random_state)
+    weights = None if weights is None else weights[rows]
+
+    shown = slice(int([len(labels) for labels in fitted.classes or ()] == [2]), None)
+    average = individual = None
+    if kind == "average":
+        average = _predict_on_grid(predictor, matrix, rows, axes, False, weights)[shown]
+    else:
+        individual = _predict_on_grid(predictor, matrix, rows, axes, True).swapaxes(0, 1)[shown]
+        if kind == "both":
+            shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+            average = np.einsum("r,or...->o...", shares, individual)
+    return PartialDependence(
+        [axis.values for axis in axes],
+        average,
+        individual,
+        rows,
+        [axis.name for axis in axes],
+        names and names[shown],
+        axes,
+        fitted.classes is not None,
+    )
+
+
+def _predict_on_grid(
+    predictor: Predictor,
+    matrix: Matrix,
+    rows: Indices,
+    axes: list[Axis],
+    individual: bool,
+    weights: Floats | None = None,
+) -> Floats:
+    """The forest's mean value for some rows of the matrix: rows x value x grid, or their average."""
+    fitted, threads, hard = predictor
+    grid = [(axis.features, axis.encoded) for axis in axes]
+    values = _core.partial_dependence(fitted.forest, matrix, rows, grid, individual, weights, threads, hard)
+    return values.reshape(*[len(rows)] * individual, -1, *(len(axis.encoded) for axis in axes))
+
+
+def _sample(
+    n_rows: int, weights: Floats | None, max_samples: Any, per_row: int, random_state: RandomState
+) -> Indices:
+    """No place in a sample goes to a row of weight zero."""
+    if isinstance(max_samples, str) and max_samples == "auto":
+        max_samples = min(_MOST_ROWS, max(1, _MOST_VALUES // per_row))
+    elif max_samples is not None and not (is_whole(max_samples) and max_samples >= 1):
+        raise ValueError(f"max_samples must be an int >= 1, 'auto' or None; got {max_samples!r}.")
+    if max_samples is None or n_rows <= max_samples:
+        return np.arange(n_rows)
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    random = np.random.default_rng(draw_seeds(random_state, 1))
+    return np.sort(random.choice(rows, min(max_samples, len(rows)), replace=False))
+
+
+def _output_names(fitted: Fitted) -> list[str] | None:
+    if fitted.classes is None:
+        return [f"y[{output}]" for output in range(fitted.n_outputs)] if fitted.n_outputs > 1 else None
+    pattern = "{1}" if fitted.n_outputs == 1 else "y[{0}] = {1}"
+    return [pattern.format(at, label) for at, labels in enumerate(fitted.classes) for label in labels]
