@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import inspection
 import jobs
 import numpy as np
 import pandas as pd
@@ -150,11 +151,18 @@ def serving(folder: Path | None) -> Iterator[Case]:
 
 
 def explain(folder: Path | None) -> Iterator[Case]:
-    """SHAP values, permutation importance and quantiles."""
+    """SHAP values, permutation importance, partial dependence, similar rows and quantiles."""
     for name in "adult", "california_housing":
         table = partial(tables.numeric, folder, name)
         yield Case(f"SHAP, {name}", table, job=jobs.shap_values, libraries=("rforest", "shap"))
         yield Case(f"permutation, {name}", table, job=jobs.permutation_importance, libraries=PAIR)
+    for name, columns in inspection.DEPENDENCES:
+        job = partial(inspection.dependence, features=columns)
+        table = partial(tables.raw, folder, name)
+        yield Case(f"dependence, {name}: {' x '.join(columns)}", table, job=job, libraries=ALONE)
+    for depth in None, 8, 3:
+        job = partial(inspection.similar, max_depth=depth)
+        yield Case(f"similar rows, max_depth={depth}", partial(waves, 300_000, 10), job=job, libraries=ALONE)
     yield Case(
         "quantiles", partial(friedman, 20_000), job=jobs.quantiles, libraries=("rforest", "quantile-forest")
     )

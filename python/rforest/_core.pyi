@@ -67,6 +67,24 @@ def fingerprint(X: Matrix, targets: NDArray[Any], threads: int, by_column: bool 
 def shap_values(forest: Forest, X: Matrix, threads: int, hard: bool) -> tuple[Floats, Floats]:
     """Rows x features x value, and the mean value over the training rows."""
 
+def partial_dependence(
+    forest: Forest,
+    X: Matrix,
+    rows: Indices,
+    axes: Sequence[tuple[Sequence[int], Floats]],
+    individual: bool,
+    weights: Floats | None,
+    threads: int,
+    hard: bool,
+) -> Floats:
+    """Flat: rows x value x grid if `individual`, else the mean of that over `rows`, with a weight for each.
+
+    Each of the one or two axes is some features, and points x features of their values.
+    """
+
+def similar_rows(forest: Forest, X_train: Matrix, X: Matrix, k: int, threads: int) -> tuple[Indices, Floats]:
+    """Rows x k: rows of `X_train`, and the share of the trees in which each has the same leaf."""
+
 def permutation_importance(
     forest: Forest,
     X: Matrix,

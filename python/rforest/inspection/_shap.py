@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rforest import _core
 from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
+from rforest._display.shap_plots import for_shap_plots
 from rforest._display.text import feature_names
 from rforest._spec import Compressed, Floats, Matrix
 from rforest.inspection._inputs import check_model
@@ -39,19 +40,9 @@ class ShapValues:
         """The same values as a `shap.Explanation`, for shap's plots, with categories and dates by name."""
         import shap
 
-        data = _dense(self._matrix)
-        shown = None
-        if not self._schema.is_plain:
-            shown = data.astype(object)
-            for feature, column in self._schema.special.items():
-                distinct, codes = np.unique(data[:, feature], return_inverse=True)
-                # Of such a column the trees keep only the gap between training values that a value falls in.
-                about = "≈ " * bool(column.edges)
-                shown[:, feature] = np.array([about + column.show(value) for value in distinct], object)[
-                    codes
-                ]
+        data, shown, names = for_shap_plots(_dense(self._matrix), self._schema, self.feature_names)
         explanation = shap.Explanation(
-            self.values, self.base_values, data, display_data=shown, feature_names=self.feature_names
+            self.values, self.base_values, data, display_data=shown, feature_names=names
         )
         if self.output_names is not None:
             explanation.output_names = self.output_names

@@ -3,11 +3,13 @@
 mod arrays;
 mod bags;
 mod call;
+mod dependence;
 mod explain;
 mod forest;
 mod input;
 mod leaf_rows;
 mod shuffle;
+mod similar;
 mod train;
 
 use pyo3::prelude::*;
@@ -48,6 +50,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bags::bag_rows, module)?)?;
     module.add_function(wrap_pyfunction!(bags::list_splits, module)?)?;
     module.add_function(wrap_pyfunction!(bags::out_of_bag_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(dependence::partial_dependence, module)?)?;
+    module.add_function(wrap_pyfunction!(similar::similar_rows, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     explain::register(module)
