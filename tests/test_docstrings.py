@@ -24,7 +24,14 @@ WITH_EXAMPLES = {
 }
 COUNTERPARTS = {name: name for name in NAMES} | {"RandomForestQuantileRegressor": "RandomForestRegressor"}
 # The defaults of the parameters that scikit-learn lacks.
-OUR_DEFAULTS = {"categorical_features": None, "sampler": None, "voting": "soft"}
+OUR_DEFAULTS = {
+    "categorical_features": None,
+    "sampler": None,
+    "voting": "soft",
+    "calibrate": False,
+    "threshold": None,
+    "default_quantiles": "mean",
+}
 # A value of each type that a docstring may name.
 SAMPLES = {
     "None": None,
@@ -32,6 +39,9 @@ SAMPLES = {
     "int": 2,
     "float": 0.25,
     "callable": max,
+    "scorer": max,
+    "str": "accuracy",
+    "list of floats": [0.1, 0.9],
     "RandomState": np.random.RandomState(0),
     "splitter": KFold(),
     "dict": {0: 1},
@@ -94,5 +104,5 @@ def test_documented_types_are_those_accepted(name):
         assert not accepts(name, parameter, "no such word"), f"{parameter} has no rule"
         for kind in "None", "int", "float", "callable", "RandomState", "splitter":
             # An int is a float wherever the two mean the same.
-            if kind not in types and not (kind == "int" and "float" in types):
+            if kind not in types and {"int": "float", "callable": "scorer"}.get(kind) not in types:
                 assert not accepts(name, parameter, SAMPLES[kind]), f"{parameter} also takes {kind}"

@@ -103,7 +103,8 @@ def boost(
 ) -> tuple[Forest, Floats] | None:
     """The boosted trees of a bagging by folds, and each row's held-out score. None if no round helps.
 
-    The rounds take the task's settings and the `later` ones in turn. `pace` is the rate, the ridge and the patience.
+    The rounds take the task's settings and the `later` ones in turn. `pace` is the rate, the ridge and the
+    patience.
     """
 
 def fit_softmax(
@@ -138,7 +139,25 @@ def predict_shuffled(
     ring: Indices,
     features: tuple[int, int],
 ) -> Floats:
-    """Places in the ring x a range of features x value: out of bag, with that feature from the ring's next row."""
+    """Ring x a range of features x value: out of bag, with that feature from the ring's next row."""
+
+def partial_dependence(
+    forest: Forest,
+    X: Matrix,
+    rows: Indices,
+    axes: Sequence[tuple[Sequence[int], Floats]],
+    individual: bool,
+    weights: Floats | None,
+    threads: int,
+    hard: bool,
+) -> Floats:
+    """Flat: rows x value x grid if `individual`, else the mean of that over `rows`, with a weight for each.
+
+    Each of the one or two axes is some features, and points x features of their values.
+    """
+
+def similar_rows(forest: Forest, X_train: Matrix, X: Matrix, k: int, threads: int) -> tuple[Indices, Floats]:
+    """Rows x k: rows of `X_train`, and the share of the trees in which each has the same leaf."""
 
 def permutation_importance(
     forest: Forest,
@@ -220,7 +239,7 @@ class Forest:
         """
 
     def spreads(self, X: Matrix, threads: int, means: Floats, out_of_bag: Bagging | None = None) -> Floats:
-        """Rows x outputs: how far the training targets in a row's leaves lie from its prediction in `means`."""
+        """Rows x outputs: how far the training targets in a row's leaves lie from its `means`."""
 
     def predict_trees(self, X: Matrix, threads: int) -> Floats:
         """Trees x rows x outputs: each tree's value or class number."""

@@ -23,7 +23,7 @@ X, y = make_classes(60)
         "min_impurity_decrease": [-1, float("nan"), None],
         "ccp_alpha": [-0.1, float("inf")],
         "bootstrap": ["False", None],
-        "oob_score": ["accuracy"],
+        "oob_score": ["acuracy", 1],
         "n_jobs": [0, 1.5],
         "random_state": [-1, 2**32, 0.5],
         "verbose": [-1],

@@ -104,8 +104,10 @@ def test_searches_take_any_labels(name, cv, y):
         return search.fit(X, labels).cv_results_["mean_test_score"]
 
     expected = scores(reference.get_scorer(name), y)
-    for labels in y, y + 1, NAMES[y], NAMES[y].astype(object):
+    for labels in y, y + 2, NAMES[y], NAMES[y].astype(object):
         assert_allclose(scores(name, labels), expected)
+    # The label 1 is positive even where it comes first.
+    assert_allclose(scores(name, y + 1), scores(reference.get_scorer(name), y + 1))
 
 
 @pytest.mark.parametrize(("trained", "tested"), [([0, 1, 2], [0, 2]), ([0, 2], [0, 1, 2]), ([1], [0, 1])])

@@ -62,10 +62,16 @@ def assert_same_model(first, second, X=FRAME):
         "oob_score_",
         "oob_decision_function_",
         "estimators_samples_",
+        "threshold_",
+        "recipe_",
     ):
         np.testing.assert_equal(getattr(first, name, None), getattr(second, name, None), name)
     for one, other in zip(
-        *(getattr(model, "estimators_", [model]) for model in (first, second)), strict=True
+        *(
+            getattr(model, "estimators_", [] if hasattr(model, "recipe_") else [model])
+            for model in (first, second)
+        ),
+        strict=True,
     ):
         for name in TREE_ARRAYS + STATISTICS:
             assert getattr(one.tree_, name).tobytes() == getattr(other.tree_, name).tobytes(), name
@@ -296,7 +302,7 @@ def test_newer_and_foreign_files(forest):
     ("change", "message"),
     [
         (lambda d: d.update(estimator="load"), "lacks load"),
-        (lambda d: d.update(estimator="RandomForestRegressor"), "lacks class_weight"),
+        (lambda d: d.update(estimator="RandomForestRegressor"), "lacks calibrate, class_weight"),
         (lambda d: d["parameters"].update(n_jobs=["splitter", "cross_validate", ["dict"]]), "unknown value"),
         (lambda d: d["parameters"].update(n_jobs=["array", "O", [1], 0]), "unknown value"),
         (lambda d: d["parameters"].update(n_jobs=["array", "<f8", [2**40], 0]), "damaged"),

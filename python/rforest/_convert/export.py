@@ -52,7 +52,12 @@ def _export_forest(model: Any, fitted: Fitted) -> Any:
             tree.classes_ = numbers[0] if len(numbers) == 1 else numbers
     bagging = fitted.bagging
     # What its `estimators_samples_` reads. Before 1.9 that would redraw the rows without their weights.
-    if bagging and bagging.kind in ("all", "bootstrap") and (bagging.weights is None or _VERSION >= (1, 9)):
+    if (
+        bagging
+        and bagging.kind in ("all", "bootstrap")
+        and not bagging.sizes
+        and (bagging.weights is None or _VERSION >= (1, 9))
+    ):
         forest._n_samples, forest._n_samples_bootstrap = bagging.n_rows, bagging.size
         forest._sample_weight = bagging.weights
     if isinstance(forest, sklearn.ensemble.RandomTreesEmbedding):
@@ -67,6 +72,8 @@ def _check_representable(model: Any, fitted: Fitted) -> None:
     names = schema.names or range(schema.n_features)
     if model.voting != "soft":
         _refuse('its forests average probabilities, and this one has voting="hard"')
+    if fitted.calibration is not None or model.threshold is not None:
+        _refuse("its forests have no calibration, boosting or threshold, and this one does")
     for feature, column in schema.special.items():
         if column.kind == "number" and not column.is_plain:
             _refuse(f"it rounds input to float32, and column {names[feature]!r} holds longer whole numbers")
@@ -117,8 +124,10 @@ def _in_their_words(params: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
         return params
     if params.get("bootstrap") is not None and not params["bootstrap"]:
         params.update(max_samples=None, oob_score=False)
-    elif isinstance(params.get("max_samples"), str):
+    elif isinstance(params.get("max_samples"), str | dict):
         params["max_samples"] = fitted.bagging and fitted.bagging.size
+    if isinstance(params.get("oob_score"), str):
+        params["oob_score"] = True
     return params
 
 

@@ -81,7 +81,8 @@ def _recipe(fitted: Fitted) -> list[tuple[str, str]]:
         (
             f"{part.share:.0%}",
             _escape(
-                f"{part.kind}: {part.trees:,} trees, {part.max_features:,} features, leaves of {part.min_samples_leaf}"
+                f"{part.kind}: {part.trees:,} trees, max_features={part.max_features}, "
+                f"min_samples_leaf={part.min_samples_leaf}"
             ),
         )
         for part in fitted.recipe

@@ -30,3 +30,11 @@ def feature_names(schema: Schema) -> list[str]:
 
 def derived_names(fitted: Fitted) -> list[str]:
     return [f"{feature_name(fitted.schema, feature)}: {part}" for feature, part in fitted.calendar]
+
+
+def output_names(fitted: Fitted) -> list[str] | None:
+    """One for each number of a value; None for a regressor with one output."""
+    if fitted.classes is None:
+        return [f"y[{output}]" for output in range(fitted.n_outputs)] if fitted.n_outputs > 1 else None
+    pattern = "{1}" if fitted.n_outputs == 1 else "y[{0}] = {1}"
+    return [pattern.format(at, label) for at, labels in enumerate(fitted.classes) for label in labels]

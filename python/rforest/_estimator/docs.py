@@ -19,6 +19,12 @@ _CRITERIA = {
     ),
 }
 
+_DRAWS_BY_CLASS = (
+    'int, float, dict, {"sqrt", "balanced"} or None',
+    """How many rows each tree draws: a count, a fraction of the rows, the root of their number, or all.
+    "balanced" draws as many of each class as the rarest has, and a dict gives the count for each label.""",
+)
+
 _PARAMETERS = {
     "n_estimators": ("int", "The number of trees. More trees never overfit; they only cost time and memory."),
     "splitter": (
@@ -56,8 +62,8 @@ _PARAMETERS = {
         "bool, str or callable",
         """Whether to score each training row with the trees that did not see it, which estimates the test
         score with no held-out set. A scoring name such as "roc_auc", or a function of (y_true, y_pred),
-        replaces the measure of `score`. A known metric of probabilities gets those; any other function gets classes
-        as positions in `classes_`. A regressor needs it for `predict_interval`.""",
+        replaces the measure of `score`. A known metric of probabilities gets those; any other function gets
+        classes as positions in `classes_`. A regressor needs it for `predict_interval`.""",
     ),
     "n_jobs": (
         "int or None",
@@ -86,10 +92,8 @@ _PARAMETERS = {
         leaf they add are pruned. A tree's `cost_complexity_pruning_path` lists the values that matter.""",
     ),
     "max_samples": (
-        'int, float, dict, {"sqrt", "balanced"} or None',
-        """How many rows each tree draws: a count, a fraction of the rows, the root of their number, or all. A
-        classifier can draw by class: "balanced" takes as many of each as the rarest has, and a dict gives the
-        count for each label.""",
+        'int, float, "sqrt" or None',
+        "How many rows each tree draws: a count, a fraction of the rows, the root of their number, or all.",
     ),
     "monotonic_cst": (
         "array-like, dict or None",
@@ -148,6 +152,8 @@ def describe_parameters(cls: type[Any], estimator_type: str) -> None:
     for parameter in list(inspect.signature(cls.__init__).parameters.values())[1:]:
         name = parameter.name
         kind, text = _CRITERIA[estimator_type] if name == "criterion" else _PARAMETERS[name]
+        if (name, estimator_type) == ("max_samples", "classifier"):
+            kind, text = _DRAWS_BY_CLASS
         lines.append(f"{name} : {kind}, default={parameter.default!r}")
         lines.append(textwrap.indent(inspect.cleandoc(text), "    "))
     cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{parameters}", "\n".join(lines))

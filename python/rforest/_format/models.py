@@ -68,7 +68,7 @@ def _pack_parameter(packer: Packer, name: str, value: Any, fitted: Fitted | None
         stand_ins = {
             "oob_score": (True, "True"),
             "random_state": (None, "None"),
-            "sampler": (_sampled_rows(fitted and fitted.bagging), "the rows that it gave each tree"),
+            "sampler": (_sampled_rows(fitted.bagging if fitted else None), "the rows that it gave each tree"),
             "threshold": (fitted and fitted.threshold, "the threshold that it found"),
         }
         if name not in stand_ins:

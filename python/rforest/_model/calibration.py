@@ -1,8 +1,9 @@
 """From what the trees say to what the model answers, and how that is learned from out-of-bag rows.
 
-For classes it is `softmax(a·log(1 + p/floor) + b·p + c·boosted + intercepts)`, with `p` the forest's probabilities.
-The logarithm sharpens or flattens them, `p` gives Platt's sigmoid, and the intercepts restore the base rates. For
-numbers it is `a·mean + c·boosted + intercept`. Only the auto forests have `boosted` scores.
+For classes it is `softmax(a·log(1 + p/floor) + b·p + c·boosted + intercepts)`, with `p` the forest's
+probabilities. The logarithm sharpens or flattens them, `p` gives Platt's sigmoid, and the intercepts restore
+the base rates. For numbers it is `a·mean + c·boosted + intercept`. Only the auto forests have `boosted`
+scores.
 """
 
 from __future__ import annotations
@@ -59,7 +60,8 @@ class Calibration(NamedTuple):
         scores = slope[:, None] * shares[0]
         if len(shares) > 1:
             scores += self.slopes[2] * _logits(shares[1])
-        # A change in a probability is the change in its logarithm, times the logarithmic mean of its two ends.
+        # A change in a probability is the change in its logarithm, times the logarithmic mean of its two
+        # ends.
         base = self.apply(*bases)
         means = _log_mean(self.apply(*values), base)[:, None]
         common = (means * scores).sum(axis=2, keepdims=True) / means.sum(axis=2, keepdims=True)
@@ -118,7 +120,7 @@ def calibrate_classes(
 
 
 def calibrate_numbers(values: Floats, boosted: Floats | None, truth: Floats, weights: Floats) -> Calibration:
-    """Least squares with no negative slope, drawn towards the terms' plain mean. All are of about unit size."""
+    """Least squares with no negative slope, drawn towards the terms' mean. All are of about unit size."""
     weights = _mean_one(weights)
     columns = np.nan_to_num(np.hstack([*_terms(values, boosted, None), truth[:, None]]).T)
     means = (columns * weights).sum(axis=1) / weights.sum()

@@ -56,7 +56,7 @@ class Deciding(NamedTuple):
             check_threshold_scorer(self.threshold)
 
     def learn(self, votes: Floats, data: Training, bagging: Bagging, threads: int) -> Decision:
-        """`class_weight` and draws by class shape the trees alone: these rows count as `sample_weight` says."""
+        """Rows count as `sample_weight` says. `class_weight` and draws by class shape the trees alone."""
         if self.learner is None:
             return Decision(None, self.threshold)
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class Fitted:
         boosting = sum(part.share for part in self.recipe if part.kind == "boosted")
         shares = (1 - boosting) * self.forest.importances() + boosting * self.forests[-1].importances()
         columns = [*range(self.schema.n_features), *(feature for feature, _ in self.calendar)]
-        return np.bincount(columns, shares / (shares.sum() or 1))
+        return np.bincount(columns, shares) / (shares.sum() or 1)
 
     def with_trees(self, forest: _core.Forest) -> Fitted:
         """Other trees for the same columns and classes, tied to no rows."""

@@ -1,6 +1,7 @@
 """Prediction intervals from out-of-bag errors: conformal prediction with no calibration split.
 
-A new row's error is distributed nearly as a training row's out-of-bag error, so a quantile of those bounds it.
+A new row's error is distributed nearly as a training row's out-of-bag error, so a quantile of those bounds
+it.
 """
 
 from __future__ import annotations

@@ -72,11 +72,12 @@ class AutoForest(Bagged):
 
     @property
     def recipe_(self) -> list[dict[str, Any]]:
-        """What it tried and what it chose, one dict each, the largest share first; `pandas.DataFrame` shows it.
+        """A dict for each setting that it tried, the largest share first. `pandas.DataFrame` shows it well.
 
-        `kind` is "random forest", "extra trees" or "boosted". `max_features`, `min_samples_leaf` and `max_depth` are
-        the trees' settings, `trees` is their number, and `share` their part in the model. `loss` is their own
-        out-of-bag mean squared error, of the probabilities or the numbers, over that of a constant.
+        `kind` is "random forest", "extra trees" or "boosted". `max_features`, `min_samples_leaf` and
+        `max_depth` are the trees' settings, `trees` is their number, and `share` their part in the model.
+        `loss` is their own out-of-bag mean squared error, of the probabilities or the numbers, over that of a
+        constant.
         """
         return [part._asdict() for part in self._fitted.recipe]
 
@@ -114,9 +115,9 @@ def _read_groups(data: Training) -> NDArray[np.uint32] | None:
 class AutoForestClassifier(AutoForest, BaggedClassifier):
     """A forest that predicts classes, and tunes and calibrates itself.
 
-    It tries a few settings of random forests and extra trees, and grows the mix that does best on out-of-bag rows.
-    It adds rounds of small forests on residuals while they help, and weighs the two so that the probabilities are
-    calibrated. `recipe_` shows what it chose.
+    It tries a few settings of random forests and extra trees, and grows the mix that does best on out-of-bag
+    rows. It adds rounds of small forests on residuals while they help, and weighs the two so that the
+    probabilities are calibrated. `recipe_` shows what it chose.
 
     {parameters}
 
@@ -144,9 +145,10 @@ class AutoForestClassifier(AutoForest, BaggedClassifier):
 class AutoForestRegressor(AutoForest, BaggedRegressor):
     """A forest that predicts numbers, and tunes itself.
 
-    It tries a few settings of random forests and extra trees, and grows the mix that does best on out-of-bag rows.
-    It adds rounds of small forests on residuals while they help, and weighs the two by least squares. `recipe_`
-    shows what it chose. Unlike a plain forest, it can predict a little beyond the range of the training targets.
+    It tries a few settings of random forests and extra trees, and grows the mix that does best on out-of-bag
+    rows. It adds rounds of small forests on residuals while they help, and weighs the two by least squares.
+    `recipe_` shows what it chose. Unlike a plain forest, it can predict a little beyond the range of the
+    training targets.
 
     {parameters}
 

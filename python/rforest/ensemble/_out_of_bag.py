@@ -45,7 +45,7 @@ class BaggedClassifier(Bagged, Classifier):
 
     @property
     def threshold_(self) -> float | None:
-        """The probability of the second class from which `predict` gives it, or None without a `threshold`."""
+        """The probability of the second class from which `predict` gives it; None without `threshold`."""
         return self._threshold
 
     @property
@@ -72,17 +72,18 @@ class BaggedRegressor(Bagged, Regressor):
         return Targets(self._out_of_bag.values).decode()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Rows x 2: a lower and an upper bound that hold the target of a new row with the chance `coverage`.
+        """Rows x 2: a lower and an upper bound that hold a new row's target with the chance `coverage`.
 
-        They lie either side of the mean prediction, as far as that share of the out-of-bag errors reach. The chance
-        is over all rows like the training rows, not for each. The width is the same for all, but in a quantile
-        forest, where it follows the spread of the targets near the row. Several outputs give rows x outputs x 2.
+        They lie either side of the mean prediction, as far as that share of the out-of-bag errors reach. The
+        chance is over all rows like the training rows, not for each. The width is the same for all, but in a
+        quantile forest, where it follows the spread of the targets near the row. Several outputs give rows x
+        outputs x 2.
         """
         fitted, threads = self._fitted, thread_count(self.n_jobs)
         if (errors := fitted.out_of_bag and fitted.out_of_bag.errors) is None:
             raise ValueError(
-                "predict_interval needs out-of-bag errors, and this model has none: fit it with oob_score=True, "
-                "and enough trees to leave each row out."
+                "predict_interval needs out-of-bag errors, and this model has none: fit it with "
+                "oob_score=True, and enough trees to leave each row out."
             )
         reach = self._view("errors", lambda _: ErrorQuantiles(errors)).at(coverage)
         means = fitted.predict(matrix := fitted.encode(X), threads)

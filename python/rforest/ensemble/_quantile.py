@@ -71,8 +71,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         super()._check_params()
         if self.oob_score == "neg_mean_pinball_loss":
             raise ValueError(
-                f"oob_score={self.oob_score!r} would score the mean, since there are no out-of-bag quantiles. "
-                "Score them with cross_val_score or a search."
+                f"oob_score={self.oob_score!r} would score the mean, since there are no out-of-bag "
+                "quantiles. Score them with cross_val_score or a search."
             )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -88,8 +88,9 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         ----------
         X : array, list, sparse matrix or data frame, rows x features
         quantiles : number, list of numbers, "mean" or None
-            Each from 0 to 1; by default `default_quantiles`. A list adds a last axis to the result, in the same
-            order. Quantile `q` is the least training target at or below which lies a share `q` of the votes.
+            Each from 0 to 1; by default `default_quantiles`. A list adds a last axis to the result, in the
+            same order. Quantile `q` is the least training target at or below which lies a share `q` of the
+            votes.
         """
         if quantiles is None:
             self._check_param("default_quantiles", quantiles := self.default_quantiles)

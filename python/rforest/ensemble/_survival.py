@@ -109,7 +109,7 @@ class RandomSurvivalForest(ForestRegressor):
         """A risk score has no true value to err from."""
 
     @property
-    def predict_interval(self) -> NoReturn:  # type: ignore[override]
+    def predict_interval(self) -> NoReturn:
         """Risk scores have none."""
         raise AttributeError("A survival forest has no predict_interval: see predict_survival_function.")
 

@@ -27,8 +27,8 @@ def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba"
         )
     if not isinstance(quantiles := getattr(model, "default_quantiles", "mean"), str):
         raise ValueError(
-            f"The trees describe the mean, but the model predicts default_quantiles={quantiles!r}. To inspect the "
-            'mean, call set_params(default_quantiles="mean"), which needs no new fit.'
+            f"The trees describe the mean, but the model predicts default_quantiles={quantiles!r}. To "
+            'inspect the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
         )
     return predictor_of(model)
 

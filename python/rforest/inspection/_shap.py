@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from rforest import _core
 from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
-from rforest._display.text import feature_names
+from rforest._display.shap_plots import for_shap_plots
+from rforest._display.text import feature_names, output_names
 from rforest._estimator import predictor_of
 from rforest._model.calendar import with_calendar
 from rforest._spec import Compressed, Floats, Matrix
@@ -42,19 +43,9 @@ class ShapValues:
         """The same values as a `shap.Explanation`, for shap's plots, with categories and dates by name."""
         import shap
 
-        data = _dense(self._matrix)
-        shown = None
-        if not self._schema.is_plain:
-            shown = data.astype(object)
-            for feature, column in self._schema.special.items():
-                distinct, codes = np.unique(data[:, feature], return_inverse=True)
-                # Of such a column the trees keep only the gap between training values that a value falls in.
-                about = "≈ " * bool(column.edges)
-                shown[:, feature] = np.array([about + column.show(value) for value in distinct], object)[
-                    codes
-                ]
+        data, shown, names = for_shap_plots(_dense(self._matrix), self._schema, self.feature_names)
         explanation = shap.Explanation(
-            self.values, self.base_values, data, display_data=shown, feature_names=self.feature_names
+            self.values, self.base_values, data, display_data=shown, feature_names=names
         )
         if self.output_names is not None:
             explanation.output_names = self.output_names
@@ -74,8 +65,8 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     with hard voting too, and `predict` of a regressor. For an isolation forest they explain the mean path
     length, so a negative value makes the row odder.
 
-    With calibrated probabilities, as an auto forest has, they still add up to `predict_proba`. The trees' exact
-    values are then scaled by the calibration's slope between the base value and the row's own.
+    With calibrated probabilities, as an auto forest has, they still add up to `predict_proba`. The trees'
+    exact values are then scaled by the calibration's slope between the base value and the row's own.
 
     Parameters
     ----------
@@ -90,13 +81,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     parts = [_core.shap_values(forest, features, threads, hard, sources) for forest in fitted.forests]
     values, base = parts[0] if fitted.calibration is None else fitted.calibration.carry(parts)
     base_values = np.tile(base, (len(values), 1))
-    outputs: list[str] | None = None
-    if fitted.classes is not None:
-        pattern = "{1}" if fitted.n_outputs == 1 else "y[{0}] = {1}"
-        outputs = [pattern.format(at, label) for at, labels in enumerate(fitted.classes) for label in labels]
-    elif fitted.n_outputs > 1:
-        outputs = [f"y[{output}]" for output in range(fitted.n_outputs)]
-    else:
+    if (outputs := output_names(fitted)) is None:
         values, base_values = values[:, :, 0], base_values[:, 0]
     return ShapValues(values, base_values, feature_names(fitted.schema), outputs, matrix, fitted.schema)
 

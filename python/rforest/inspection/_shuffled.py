@@ -17,13 +17,13 @@ _MOST_VALUES = 1 << 24
 
 class OutOfBagPredictor:
     def __init__(self, predictor: Predictor, matrix: Matrix, bagging: Bagging) -> None:
-        self._fitted, self._threads, self._hard = predictor
-        self._matrix, self._features = matrix, with_calendar(matrix, self._fitted.calendar)
-        self._parts = [(self._fitted.forest, bagging), *filter(None, [self._fitted.boosted])]
+        self._record, self._threads, self._hard = predictor
+        self._matrix, self._features = matrix, with_calendar(matrix, self._record.calendar)
+        self._parts = [(self._record.forest, bagging), *filter(None, [self._record.boosted])]
         self.values = self._predict(self._features)
 
     def _predict(self, features: Matrix) -> Floats:
-        return self._fitted.answer(
+        return self._record.answer(
             *(
                 forest.predict_stages(features, [len(forest)], self._threads, self._hard, bagging)[0]
                 for forest, bagging in self._parts
@@ -32,7 +32,7 @@ class OutOfBagPredictor:
 
     def shuffled(self, ring: Indices) -> Iterator[Floats]:
         """For each column, the predictions when each row takes its value from the next row of the ring."""
-        fitted, places = self._fitted, np.argsort(ring)
+        fitted, places = self._record, np.argsort(ring)
         step, dates = max(1, _MOST_VALUES // self.values.size), dict(fitted.calendar)
         for start in range(0, fitted.schema.n_features, step):
             span = start, min(start + step, fitted.schema.n_features)
@@ -52,4 +52,4 @@ class OutOfBagPredictor:
         """A date takes its derived features with it, which the core's detours cannot follow."""
         matrix = np.array(self._matrix)
         matrix[:, feature] = matrix[lenders, feature]
-        return self._predict(with_calendar(matrix, self._fitted.calendar))
+        return self._predict(with_calendar(matrix, self._record.calendar))

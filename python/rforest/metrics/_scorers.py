@@ -177,7 +177,7 @@ def positive_place(classes: Any) -> int:
 
 
 def with_positive(scorer: Scorer, classes: Any) -> Scorer:
-    """Names the positive one of two classes to a metric that has a use for a `pos_label` and was given none."""
+    """Names the positive one of two classes to a metric that needs a `pos_label` and was given none."""
     metric, options = unwrap_partial(scorer.metric)
     options |= scorer.options
     if "pos_label" not in options and options.get("average", "binary") == "binary":

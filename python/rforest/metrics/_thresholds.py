@@ -67,7 +67,8 @@ def best_threshold(
 ) -> float:
     """The `t` in [0, 1] for which `probabilities >= t` scores best; of several, the nearest to 0.5.
 
-    `truth` holds places in the two `classes`, and `probabilities` are those of the second. `X` is only handed to the scorer, for one that reads the rows.
+    `truth` holds places in the two `classes`, and `probabilities` are those of the second. `X` is only handed
+    to the scorer, for one that reads the rows.
     """
     scorer, classes = check_threshold_scorer(scorer), np.asarray(classes)
     if len(classes) != 2:

@@ -5,12 +5,14 @@ mod bags;
 mod calibration;
 mod call;
 mod concordance;
+mod dependence;
 mod explain;
 mod forest;
 mod input;
 mod isolation;
 mod leaf_rows;
 mod shuffle;
+mod similar;
 mod train;
 
 use pyo3::prelude::*;
@@ -54,6 +56,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(calibration::fit_softmax, module)?)?;
     module.add_function(wrap_pyfunction!(train::boost, module)?)?;
     module.add_function(wrap_pyfunction!(concordance::concordance, module)?)?;
+    module.add_function(wrap_pyfunction!(dependence::partial_dependence, module)?)?;
+    module.add_function(wrap_pyfunction!(similar::similar_rows, module)?)?;
     module.add_function(wrap_pyfunction!(train::draw_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(train::grow, module)?)?;
     isolation::register(module)?;

@@ -69,11 +69,11 @@ def boost(problem: Problem, budget: float) -> Boosting | None:
 
 
 def _tree_cost(problem: Problem, settings: Settings, chance: float) -> float:
-    """Fitted to timings on the tuning tables. A default classifier counts in integers, so a level weighs more beside it."""
+    """Fitted to timings. A default classifier counts in integers, so a level weighs more beside it."""
     width = problem.truth.shape[1]
     levels = chance * (settings.max_depth or 0) / math.log2(problem.n_rows + 64)
     growth = problem.cost(settings) * levels * (1.6 if problem.classifies else 0.68) * max(1, width / 2.4)
-    return growth + 130 / problem.n_rows
+    return float(growth) + 130 / problem.n_rows
 
 
 def _loss(problem: Problem, scores: Floats) -> float:

@@ -51,7 +51,8 @@ class Trials:
         misses, noises = zip(*map(self._judge, range(len(self._settings))), strict=True)
         errors = np.stack(misses).reshape(len(misses), -1)
         weights = self._weights.repeat(problem.truth.shape[1])
-        # The mean square of any mix follows from these products. More trees will average a forest's own noise away.
+        # The mean square of any mix follows from these products. More trees will average a forest's own noise
+        # away.
         self._products = np.einsum("ac,bc->ab", errors * weights, errors) - np.diag(noises)
         self._parts = np.zeros(len(misses), int)
         for _ in range(_PARTS):
@@ -84,7 +85,7 @@ class Trials:
         return [forests[0] for forests in grown]
 
     def _judge(self, place: int) -> tuple[Floats, float]:
-        """A trial's out-of-bag errors, and the part of their mean square that is due to having so few trees."""
+        """A trial's out-of-bag errors, and the part of their mean square that more trees would remove."""
         problem, bagging = self._problem, self._bagging(self._seeds(place, 0, self._size))
         stages = [self._size // 2, self._size]
         half, whole = problem.standard(

@@ -53,7 +53,8 @@ class Problem:
             self.tree_weights = relative * (np.count_nonzero(relative) / relative.sum())
         self.weights: Floats = np.ones(self.n_rows) if self.tree_weights is None else self.tree_weights
 
-        # Numbers are judged in a unit of their own, in which no square overflows and no offset costs precision.
+        # Numbers are judged in a unit of their own, in which no square overflows and no offset costs
+        # precision.
         self.centre, self.unit = 0.0, 1.0
         if self.classifies:
             self.truth = np.zeros((self.n_rows, (data.targets.n_classes or [])[0]))
