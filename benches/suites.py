@@ -159,8 +159,8 @@ def explain(folder: Path | None) -> Iterator[Case]:
         table = partial(tables.numeric, folder, name)
         yield Case(f"SHAP, {name}", table, job=jobs.shap_values, libraries=("rforest", "shap"))
         yield Case(f"permutation, {name}", table, job=jobs.permutation_importance, libraries=PAIR)
-    for name, columns in inspection.DEPENDENCES:
-        job = partial(inspection.dependence, features=columns)
+    for name, chosen in inspection.DEPENDENCES:
+        job = partial(inspection.dependence, features=chosen)
         table = partial(tables.raw, folder, name)
         yield Case(f"dependence, {name}: {' x '.join(columns)}", table, job=job, libraries=ALONE)
     for depth in None, 8, 3:

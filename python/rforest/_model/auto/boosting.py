@@ -73,7 +73,7 @@ def _tree_cost(problem: Problem, settings: Settings, chance: float) -> float:
     width = problem.truth.shape[1]
     levels = chance * (settings.max_depth or 0) / math.log2(problem.n_rows + 64)
     growth = problem.cost(settings) * levels * (1.6 if problem.classifies else 0.68) * max(1, width / 2.4)
-    return float(growth) + 130 / problem.n_rows
+    return float(growth + 130 / problem.n_rows)
 
 
 def _loss(problem: Problem, scores: Floats) -> float:
