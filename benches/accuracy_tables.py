@@ -49,7 +49,6 @@ JUDGING: list[str | R] = [
     R("modeldata", "check_times", "check_time", ("package", "status")),
     R("modeldata", "Sacramento", "price"),
     R("modeldata", "taxi", "tip"),
-    R("modeldata", "leaf_id_flavia", "species"),
     R("openintro", "email", "spam"),
     R("mosaicData", "SaratogaHouses", "price"),
     R("ISLR", "Caravan", "Purchase"),

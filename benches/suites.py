@@ -162,7 +162,7 @@ def explain(folder: Path | None) -> Iterator[Case]:
     for name, chosen in inspection.DEPENDENCES:
         job = partial(inspection.dependence, features=chosen)
         table = partial(tables.raw, folder, name)
-        yield Case(f"dependence, {name}: {' x '.join(columns)}", table, job=job, libraries=ALONE)
+        yield Case(f"dependence, {name}: {' x '.join(chosen)}", table, job=job, libraries=ALONE)
     for depth in None, 8, 3:
         job = partial(inspection.similar, max_depth=depth)
         yield Case(f"similar rows, max_depth={depth}", partial(waves, 300_000, 10), job=job, libraries=ALONE)

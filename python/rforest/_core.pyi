@@ -261,6 +261,9 @@ class Forest:
 
     def depths(self) -> Indices: ...
     def leaf_counts(self) -> Indices: ...
+    def visits(self) -> float:
+        """How often a training row passes a split, in all the trees."""
+
     def tree_arrays(self, tree: int) -> dict[str, NDArray[Any]]:
         """One entry a node, named and numbered as in scikit-learn's `tree_`.
 

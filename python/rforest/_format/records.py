@@ -16,8 +16,7 @@ from rforest._format.bagging import bagging_keys, read_bagging
 from rforest._format.checks import is_array, is_count, require
 from rforest._format.decision import decision_keys, read_decision
 from rforest._format.keys import take
-from rforest._model.fitted import Fitted, OutOfBag
-from rforest._model.intervals import Errors
+from rforest._model.fitted import Errors, Fitted, OutOfBag
 from rforest._model.isolation import Draws, Isolation
 
 
@@ -35,7 +34,7 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
             learned["out_of_bag"]["errors"] = {
                 "sizes": errors.sizes,
                 "weights": errors.weights,
-                "floors": errors.floors,
+                "growth": errors.growth,
             }
     if decision := decision_keys(fitted):
         learned["decision"] = decision
@@ -109,7 +108,7 @@ def _out_of_bag(data: Any, width: int) -> OutOfBag:
     values, score, errors = take(data, "out_of_bag", "values score", "errors")
     require(is_array(values, np.float64, None, width), "out_of_bag")
     if errors is not None:
-        sizes, weights, floors = take(errors, "errors", "sizes weights floors")
+        sizes, weights, growth = take(errors, "errors", "sizes weights growth")
         require(
             is_array(sizes, np.float64, None, width)
             and len(sizes)
@@ -117,10 +116,10 @@ def _out_of_bag(data: Any, width: int) -> OutOfBag:
                 weights is None
                 or (is_array(weights, np.float64, len(sizes)) and 0 < weights.min() <= weights.max() < np.inf)
             )
-            and (floors is None or is_array(floors, np.float64, width)),
+            and (growth is None or is_array(growth, np.float64, 2, width)),
             "errors",
         )
-        errors = Errors(sizes=sizes, weights=weights, floors=floors)
+        errors = Errors(sizes=sizes, weights=weights, growth=growth)
     return OutOfBag(values=values, score=score, errors=errors)
 
 

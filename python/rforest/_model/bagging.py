@@ -70,6 +70,14 @@ def draws_by_weight(bagging: Bagging) -> bool:
     )
 
 
+def in_bag_share(bagging: Bagging) -> float:
+    """About how many of the trees see a row."""
+    size = bagging.size if bagging.train is None else sum(map(len, bagging.train)) / len(bagging.train)
+    return (
+        -math.expm1(-size / bagging.n_rows) if bagging.kind == "bootstrap" else min(size / bagging.n_rows, 1)
+    )
+
+
 def select_trees(bagging: Bagging, start: int, stop: int | None = None) -> Bagging:
     """The bagging of trees `start:stop`."""
     train, test = bagging.train, bagging.test

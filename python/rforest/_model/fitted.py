@@ -13,9 +13,18 @@ from rforest._data.table import Schema
 from rforest._data.targets import Classes
 from rforest._model.calendar import Calendar, with_calendar
 from rforest._model.calibration import Calibration
-from rforest._model.intervals import Errors
 from rforest._model.isolation import Isolation
 from rforest._spec import Bagging, Floats, Matrix
+
+
+class Errors(NamedTuple):
+    """The sizes of the out-of-bag errors of the rows that have one, and weight."""
+
+    sizes: Floats  # rows x outputs
+    weights: Floats | None
+    # If set, a size is in units that grow with the row's spread. For each output: a typical spread, and a
+    # power.
+    growth: Floats | None = None
 
 
 class OutOfBag(NamedTuple):

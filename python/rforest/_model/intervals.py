@@ -8,33 +8,83 @@ from __future__ import annotations
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rforest._spec import Floats
+from rforest import _core
+from rforest._model.bagging import in_bag_share
+from rforest._model.fitted import Errors
+from rforest._model.out_of_bag import OutOfBagScorer, is_scored
+from rforest._model.shares import TooFewOutOfBag
+from rforest._model.training import Training
+from rforest._spec import Bagging, Floats
 
 # The least spread is this share of the mean one: where the trees all agree, they can still be wrong.
 _FLOOR = 0.1
+_POWERS = 0.5, 2.0
+_MOST_SHRUNK = 0.7
 
 
-class Errors(NamedTuple):
-    """The sizes of the out-of-bag errors of the rows that have one, and weight."""
-
-    sizes: Floats  # rows x outputs
-    weights: Floats | None
-    # If set, a size is in units of the row's own spread plus this. One for each output.
-    floors: Floats | None = None
-
-
-def measure_errors(truth: Floats, values: Floats, weights: Floats, spreads: Floats | None = None) -> Errors:
+def keep_errors(sizes: Floats, weights: Floats) -> Errors:
     rows = np.flatnonzero(weights)
-    sizes, kept = np.abs(truth[rows] - values[rows]), weights[rows] if np.ptp(weights[rows]) else None
-    if spreads is None:
-        return Errors(sizes, kept)
-    floors = _FLOOR * (spreads[rows] / len(rows)).sum(axis=0)
-    floors[floors == 0] = 1
-    return Errors(sizes / (spreads[rows] + floors), kept, floors)
+    return Errors(sizes[rows], weights[rows] if np.ptp(weights[rows]) else None)
+
+
+def forest_errors(
+    forest: _core.Forest, bagging: Bagging, data: Training, stages: Floats, follow_spread: bool, threads: int
+) -> Errors | None:
+    """`stages` are the out-of-bag values of the `first_half`, and of all. None if too few rows have any."""
+    truth, (half, whole) = data.targets.values, stages
+    try:
+        weights = OutOfBagScorer(data.targets, bagging).weigh(whole, data.weights, len(forest))
+    except TooFewOutOfBag:
+        return None
+    units: Any = [1.0, 1.0]
+    growth = None
+    if follow_spread:
+        matrix, forests = data.by_row(), (forest.select(0, first_half(forest)), forest)
+        units = [
+            own.spreads(matrix, threads, values, bagging) for own, values in zip(forests, stages, strict=True)
+        ]
+        growth = _fit_growth(np.abs(truth - whole)[weights > 0], units[1][weights > 0])
+        units = [local_units(spreads, growth) for spreads in units]
+    rough, sizes = (np.abs(truth - values) / unit for values, unit in zip(stages, units, strict=True))
+    both = (weights > 0) & is_scored(half)
+    sizes *= shrinkage(sizes[both], rough[both], in_bag_share(bagging))
+    return keep_errors(sizes, weights)._replace(growth=growth)
+
+
+def shrinkage(sizes: Floats, rough: Floats, silent: float) -> Floats:
+    """From out-of-bag errors, for which a share of the trees was `silent`, to those of all the trees.
+
+    The trees' noise goes as one over their number. `rough` errors have it twice, and so show how much it
+    adds.
+    """
+    # Roots keep the few largest from ruling.
+    once, twice = (np.sqrt(own).sum(axis=0) for own in (sizes, rough))
+    excess: Floats = np.divide(twice, once, out=np.ones_like(once), where=once > 0) ** 2 - 1
+    return (1 - silent * excess).clip(_MOST_SHRUNK, 1)
+
+
+def local_units(spreads: Floats, growth: Floats) -> Floats:
+    typical, powers = growth
+    return np.power(spreads / typical + _FLOOR, powers, dtype=np.float64)
+
+
+def _fit_growth(sizes: Floats, spreads: Floats) -> Floats:
+    """A line in logarithms. Leaves mix calm rows with wild ones, so errors may outgrow the spread."""
+    typical, usual = ((own / len(own)).sum(axis=0) for own in (spreads, sizes))
+    typical[typical == 0], usual[usual == 0] = 1, 1
+    across, up = np.log(spreads / typical + _FLOOR), np.log(sizes / usual + _FLOOR / 10)
+    across -= across.mean(axis=0)
+    # As if a few rows had said that the power is 1.
+    powers = ((across * up).sum(axis=0) + 5) / ((across**2).sum(axis=0) + 5)
+    return np.array([typical, powers.clip(*_POWERS)])
+
+
+def first_half(forest: _core.Forest) -> int:
+    return (len(forest) + 1) // 2
 
 
 class ErrorQuantiles:

@@ -13,7 +13,7 @@ from rforest._data.ambiguity import warning_once
 from rforest._data.targets import warn_of_column_vector
 from rforest._display.text import derived_names
 from rforest._estimator import builtin
-from rforest._model.auto import BUDGET, Problem, fit_auto
+from rforest._model.auto import Problem, fit_auto
 from rforest._model.threads import thread_count
 from rforest._model.training import Training
 from rforest.ensemble._out_of_bag import Bagged, BaggedClassifier, BaggedRegressor
@@ -53,8 +53,8 @@ class AutoForest(Bagged):
             )
         self._deciding.check(data.targets)
         codes, threads = _read_groups(data), thread_count(self.n_jobs)
-        with self._progress() as spend:
-            problem = Problem(data, codes, float(self.effort), self.random_state, threads, spend)
+        with self._progress() as advance:
+            problem = Problem(data, codes, float(self.effort), self.random_state, threads, advance)
             return self._adopt(fit_auto(data, problem, self._deciding))
 
     @contextmanager
@@ -64,10 +64,9 @@ class AutoForest(Bagged):
             return
         from tqdm.auto import tqdm
 
-        # Stages that stop early leave some of the budget, so the bar may jump to its end.
         layout = "{l_bar}{bar}| [{elapsed}<{remaining}]"
         with tqdm(total=1.0, desc=type(self).__name__, bar_format=layout) as bar:
-            yield lambda cost: bar.update(min(cost / (BUDGET * self.effort), 0.99 - bar.n))
+            yield lambda share: bar.update(min(0.98 * share, 0.99 - bar.n))
             bar.update(1.0 - bar.n)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,8 @@ from rforest._model import params
 from rforest._model.bagging import draws_by_weight, join_baggings, plan_bagging, select_trees
 from rforest._model.decision import Decision
 from rforest._model.fitted import Fitted
-from rforest._model.intervals import Errors, measure_errors
+from rforest._model.intervals import first_half, forest_errors
 from rforest._model.out_of_bag import OutOfBagScorer, check_scoring
-from rforest._model.shares import TooFewOutOfBag
 from rforest._model.structure import node_indicator
 from rforest._model.threads import thread_count
 from rforest._model.training import Plan, Training
@@ -30,12 +29,16 @@ from rforest.tree import BaseDecisionTree
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+# Whether a forest has prediction intervals, and if their width follows the spread near each row.
+Intervals: TypeAlias = Literal["even", "local", None]
+
 
 class BaseForest(Bagged):
     """Many trees, each grown on its own draw of rows and features."""
 
     _tree_class: ClassVar[type[BaseDecisionTree]]
     _keeps_leaf_rows: ClassVar[bool] = False
+    _intervals: ClassVar[Intervals] = None
 
     n_estimators: int
     bootstrap: bool
@@ -113,12 +116,16 @@ class BaseForest(Bagged):
         bagging, threads, deciding = plan.bagging, thread_count(self.n_jobs), self._deciding
         decision, out_of_bag = Decision(), None
         if self.oob_score or deciding.learner:
-            votes = forest.predict_stages(data.by_row(), [len(forest)], threads, self._votes_hard, bagging)[0]
+            counts = [first_half(forest), len(forest)] if self._intervals else [len(forest)]
+            stages = forest.predict_stages(data.by_row(), counts, threads, self._votes_hard, bagging)
+            votes = np.ascontiguousarray(stages[-1])
             decision = deciding.learn(votes, data, bagging, threads)
             if self.oob_score:
                 scorer = OutOfBagScorer(plan.targets, bagging, decision.threshold)
                 out_of_bag = scorer.of_forest(decision.probabilities(votes), len(forest), self.oob_score)
-                out_of_bag = out_of_bag._replace(errors=self._errors(data, plan, forest, votes))
+                if self._intervals:
+                    errors = forest_errors(forest, bagging, data, stages, self._intervals == "local", threads)
+                    out_of_bag = out_of_bag._replace(errors=errors)
         return replace(
             super()._record(data, plan, forest),
             calibration=decision.calibration,
@@ -129,9 +136,6 @@ class BaseForest(Bagged):
             fingerprint=data.fingerprint(threads),
             leaf_rows=self._leaf_rows(data, forest),
         )
-
-    def _errors(self, data: Training, plan: Plan, forest: _core.Forest, values: Floats) -> Errors | None:
-        return None
 
     def _leaf_rows(self, data: Training, forest: _core.Forest) -> _core.LeafRows | None:
         if not self._keeps_leaf_rows:
@@ -225,17 +229,7 @@ class ForestClassifier(BaseForest, BaggedClassifier):
 
 
 class ForestRegressor(BaseForest, BaggedRegressor):
-    _follows_spread: ClassVar[bool] = False
-
-    def _errors(self, data: Training, plan: Plan, forest: _core.Forest, values: Floats) -> Errors | None:
-        try:
-            weights = OutOfBagScorer(plan.targets, plan.bagging).weigh(values, data.weights, len(forest))
-        except TooFewOutOfBag:
-            return None
-        spreads = None
-        if self._follows_spread:
-            spreads = forest.spreads(data.by_row(), thread_count(self.n_jobs), values, plan.bagging)
-        return measure_errors(plan.targets.values, values, weights, spreads)
+    _intervals: ClassVar[Intervals] = "even"
 
     def predict_trees(self, X: Any) -> Floats:
         """Trees x rows: the number that each tree predicts. Several outputs add a last axis."""

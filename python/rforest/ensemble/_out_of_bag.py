@@ -10,7 +10,7 @@ from rforest._data.targets import Targets, stack_outputs
 from rforest._estimator import Classifier, Regressor, TreeModel
 from rforest._model.decision import Deciding
 from rforest._model.fitted import OutOfBag
-from rforest._model.intervals import ErrorQuantiles
+from rforest._model.intervals import ErrorQuantiles, local_units
 from rforest._model.threads import thread_count
 from rforest._spec import Floats
 
@@ -87,7 +87,7 @@ class BaggedRegressor(Bagged, Regressor):
             )
         reach = self._view("errors", lambda _: ErrorQuantiles(errors)).at(coverage)
         means = fitted.predict(matrix := fitted.encode(X), threads)
-        if errors.floors is not None:
-            reach = reach * (fitted.forest.spreads(matrix, threads, means) + errors.floors)
+        if errors.growth is not None:
+            reach = reach * local_units(fitted.forest.spreads(matrix, threads, means), errors.growth)
         bounds = np.stack([means - reach, means + reach], axis=2)
         return bounds[:, 0] if fitted.n_outputs == 1 else bounds

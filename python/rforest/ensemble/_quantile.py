@@ -36,7 +36,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     """
 
     _keeps_leaf_rows = True
-    _follows_spread = True
+    _intervals = "local"
     _answers_as_its_trees = True
     default_quantiles: Any = "mean"
 

@@ -50,6 +50,7 @@ class RandomSurvivalForest(ForestRegressor):
     _tree_class = DecisionTreeRegressor
     _is_ordinary = True
     _keeps_leaf_rows = True
+    _intervals = None
     splitter = "best"
     # That of the trees in `estimators_`. `_plan` has them grown by the log-rank test.
     criterion = "squared_error"
@@ -104,9 +105,6 @@ class RandomSurvivalForest(ForestRegressor):
 
     def _leaf_rows(self, data: Training, forest: _core.Forest) -> None:
         """They follow the bagging, so `_record` adds them."""
-
-    def _errors(self, data: Training, plan: Plan, forest: _core.Forest, values: Floats) -> None:
-        """A risk score has no true value to err from."""
 
     @property
     def predict_interval(self) -> NoReturn:

@@ -200,6 +200,10 @@ impl Forest {
         self.per_tree(py, Tree::depth)
     }
 
+    fn visits(&self) -> PyResult<f64> {
+        self.0.trees().iter().map(|tree| tree.visits()).sum::<core::Result<_>>().map_err(to_python)
+    }
+
     fn leaf_counts<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
         self.per_tree(py, Tree::leaf_count)
     }

@@ -108,7 +108,7 @@ fn add_scaled(sums: &mut Terms, factor: f64, terms: &Terms) {
 
 impl Chunk {
     fn new(votes: &Votes, width: usize, rows: std::ops::Range<usize>) -> Result<Self> {
-        let mut chunk = Self::default();
+        let (mut chunk, mut start) = (Self::default(), 0);
         for row in rows.filter(|&row| votes.weights[row] > 0.0) {
             for class in 0..width {
                 if votes.terms.iter().any(|term| term[row * width + class] != 0.0) {
@@ -117,7 +117,18 @@ impl Chunk {
                     push(&mut chunk.entries, (class, std::array::from_fn(own)))?;
                 }
             }
-            push(&mut chunk.rows, (votes.classes[row] as usize, votes.weights[row], chunk.entries.len()))?;
+            let (own, weight, end) = (votes.classes[row] as usize, votes.weights[row], chunk.entries.len());
+            // Where a class is rare, most rows are like the one before.
+            match chunk.rows.last_mut() {
+                Some(last) if last.0 == own && chunk.entries[start..last.2] == chunk.entries[last.2..] => {
+                    last.1 += weight;
+                    chunk.entries.truncate(last.2);
+                }
+                last => {
+                    start = last.map_or(0, |last| last.2);
+                    push(&mut chunk.rows, (own, weight, end))?;
+                }
+            }
         }
         Ok(chunk)
     }

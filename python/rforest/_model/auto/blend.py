@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import numpy as np
 
-from rforest._model.auto.boosting import boost
+from rforest._data.rows import take_rows
+from rforest._model.auto.boosting import boost, error_shrinkage
 from rforest._model.auto.mix import Trials
 from rforest._model.auto.problem import Problem
 from rforest._model.bagging import draws_by_weight
 from rforest._model.calibration import Calibration, calibrate_classes, calibrate_numbers, floor_for
 from rforest._model.decision import Deciding
 from rforest._model.fitted import Fitted
-from rforest._model.intervals import measure_errors
+from rforest._model.intervals import keep_errors
 from rforest._model.out_of_bag import OutOfBagScorer, is_scored
 from rforest._model.training import Training
 from rforest._spec import Floats
 
-# What each stage may cost at an effort of 1, in trees of a default forest.
-_BOOSTING, _MIX = 580, 250
-BUDGET = _BOOSTING + _MIX + 150  # with the trials
+# What a fit may cost at an effort of 1, in default forests. Boosting may take this share of what the trials
+# leave, and the mix gets most of what it does not use.
+_BUDGET, _FOR_BOOSTING, _FOR_MIX = 9.5, 0.72, 0.75
+_ENOUGH_ROWS = 2000
 
 
 def fit_auto(data: Training, problem: Problem, deciding: Deciding) -> Fitted:
     trials = Trials(problem)
-    boosting = boost(problem, _BOOSTING * problem.effort)
-    unspent = max(_BOOSTING * problem.effort - (boosting.cost if boosting else 0), 0)
-    mix = trials.finish(_MIX * problem.effort + unspent / 2)
+    budget = max(_BUDGET * problem.effort * trials.default_forest_cost - trials.cost, 0)
+    boosting = boost(problem, _FOR_BOOSTING * budget)
+    mix = trials.finish(_FOR_MIX * (budget - (boosting.spent if boosting else 0)))
 
     weights = problem.weights * is_scored(mix.values)
     scores = None if boosting is None else boosting.scores
@@ -43,8 +45,18 @@ def fit_auto(data: Training, problem: Problem, deciding: Deciding) -> Fitted:
     values = calibration.apply(mix.values, scores)
     threshold = deciding.tune(values, data, weights) if deciding.tunes else deciding.threshold
     out_of_bag = OutOfBagScorer(data.targets, mix.bagging, threshold).of_forest(values, len(mix.forest), True)
+    boosted = boosting.boosted if boosting and share else None
     if not problem.classifies:
-        out_of_bag = out_of_bag._replace(errors=measure_errors(data.targets.values, values, weights))
+        errors, factor = data.targets.values - values, np.ones(1)
+        if boosted is not None:
+            rows = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _ENOUGH_ROWS]
+            matrix = (
+                problem.matrix[rows]
+                if isinstance(problem.matrix, np.ndarray)
+                else data.schema.encode(take_rows(data.X, rows))
+            )
+            factor = error_shrinkage(problem, boosted, calibration.slopes[1], errors[rows], rows, matrix)
+        out_of_bag = out_of_bag._replace(errors=keep_errors(factor * np.abs(errors), weights))
     return Fitted(
         forest=mix.forest,
         schema=data.schema,
@@ -52,7 +64,7 @@ def fit_auto(data: Training, problem: Problem, deciding: Deciding) -> Fitted:
         max_features=max(part.max_features for part in recipe if part.trees),
         calibration=calibration,
         threshold=threshold if deciding.tunes else None,
-        boosted=boosting.boosted if boosting and share else None,
+        boosted=boosted,
         calendar=problem.calendar,
         recipe=tuple(sorted(recipe, key=lambda part: (-part.share, part.loss))),
         bagging=mix.bagging if draws_by_weight(mix.bagging) else mix.bagging._replace(weights=None),

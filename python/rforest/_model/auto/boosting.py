@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
+from rforest._model.auto import cost
 from rforest._model.auto.problem import Problem
 from rforest._model.calibration import Calibration
 from rforest._model.fitted import Boosted, Ingredient
-from rforest._spec import Bagging, Floats, Settings, Task
+from rforest._model.intervals import shrinkage
+from rforest._spec import Bagging, Floats, Indices, Matrix, Task
 
 _FOLDS = 6
 _FEWEST_ROUNDS, _MOST_ROUNDS = 30, 600
@@ -28,7 +30,7 @@ class Boosting(NamedTuple):
     boosted: Boosted
     scores: Floats  # of each row, by the trees that did not see it
     ingredient: Ingredient
-    cost: float
+    spent: float
 
 
 def boost(problem: Problem, budget: float) -> Boosting | None:
@@ -40,7 +42,7 @@ def boost(problem: Problem, budget: float) -> Boosting | None:
     chance = min(max(math.sqrt(n_rows / 5000), 0.7), 1.0)
     # Random cuts in every other round smooth the steps that the best cuts leave.
     best, random = (problem.settings(cuts, 0.5, leaf, max(depth, 5), boosted=True) for cuts in (False, True))
-    each = _tree_cost(problem, best, chance)
+    each = cost.boosted_tree(problem, best, chance * n_rows * (1 - 1 / n_folds))
     rounds = min(int(budget / each / n_folds), int(_MOST_ROUNDS * problem.effort))
     # A small table is quick whatever is done.
     rounds = max(rounds, _FEWEST_ROUNDS) if problem.truth.size < 2000 else rounds
@@ -53,7 +55,7 @@ def boost(problem: Problem, budget: float) -> Boosting | None:
     task = Task(problem.table, targets, problem.targets.n_classes, best, bagging)
     pace = rate, _RIDGE, math.ceil(_PATIENCE / rate)
     found = _core.boost(
-        task, problem.matrix, [random], pace, problem.threads, lambda trees: problem.spend(trees * each)
+        task, problem.matrix, [random], pace, problem.threads, problem.progress(0.7, len(seeds))
     )
     if found is None:
         return None
@@ -68,12 +70,28 @@ def boost(problem: Problem, budget: float) -> Boosting | None:
     )
 
 
-def _tree_cost(problem: Problem, settings: Settings, chance: float) -> float:
-    """Fitted to timings. A default classifier counts in integers, so a level weighs more beside it."""
-    width = problem.truth.shape[1]
-    levels = chance * (settings.max_depth or 0) / math.log2(problem.n_rows + 64)
-    growth = problem.cost(settings) * levels * (1.6 if problem.classifies else 0.68) * max(1, width / 2.4)
-    return float(growth + 130 / problem.n_rows)
+def error_shrinkage(
+    problem: Problem, boosted: Boosted, slope: float, errors: Floats, rows: Indices, matrix: Matrix
+) -> Floats:
+    """A held-out score is one chain's, and a new row gets the mean of all. Two other chains show one's noise.
+
+    `errors` and `matrix` are those of some `rows`.
+    """
+    (forest, bagging), folds = boosted, boosted.bagging.parts
+    assert folds is not None
+    n_folds = int(folds.max()) + 1
+    turns = [(folds[rows] + turn) % n_folds for turn in (1, 2)]
+    if n_folds < 3 or min(turn.max() for turn in turns) + 1 < n_folds or len(rows) < n_folds:
+        return np.ones(1)
+    first, second = (
+        forest.predict_stages(
+            matrix, [len(forest)], problem.threads, False, bagging._replace(n_rows=len(rows), parts=turn)
+        )[0]
+        for turn in turns
+    )
+    return shrinkage(
+        np.abs(errors), np.abs(errors + slope * (first - second) / math.sqrt(2)), 1 - 1 / n_folds
+    )
 
 
 def _loss(problem: Problem, scores: Floats) -> float:

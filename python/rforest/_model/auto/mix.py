@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rforest import _core
+from rforest._model.auto import cost
 from rforest._model.auto.problem import Problem
 from rforest._model.bagging import IN_BAG
 from rforest._model.fitted import Ingredient
@@ -27,6 +28,9 @@ _SETTINGS = (
 _TRIAL_TREES = 16
 # The mix has this many equal parts, each of one setting.
 _PARTS = 10
+_MOST_TREES = 500
+# Predicting the out-of-bag rows adds this much to the cost of a tree.
+_WITH_JUDGING = 1.15
 _ENOUGH_CELLS = 1 << 17
 
 
@@ -44,7 +48,14 @@ class Trials:
         self._problem = problem
         self._settings = list(dict.fromkeys(problem.settings(*choice) for choice in _SETTINGS))
         self._size = max(8, round(_TRIAL_TREES * math.sqrt(problem.effort)))
-        self._forests = self._grow([(place, 0, self._size) for place in range(len(self._settings))])
+        self._forests = self._grow([(place, 0, self._size) for place in range(len(self._settings))], 0.2)
+        self._costs = [
+            _WITH_JUDGING * cost.full_tree(problem, forest, settings.max_features)
+            for forest, settings in zip(self._forests, self._settings, strict=True)
+        ]
+        self.cost = self._size * sum(self._costs)
+        # The first trial has about the shape of a default forest's trees.
+        self.default_forest_cost = 100 * cost.full_tree(problem, self._forests[0], problem.usual_features)
         # With many classes, some of the rows tell enough, and take no more memory than the table.
         self._rows = slice(None, None, 1 + problem.truth.size // max(4 * problem.n_rows, _ENOUGH_CELLS))
         self._weights = problem.weights[self._rows] / (problem.weights[self._rows].sum() or 1)
@@ -66,7 +77,7 @@ class Trials:
         size = math.ceil(IN_BAG * problem.n_rows - 0.5)
         return Bagging("coin", problem.n_rows, seeds, size, problem.tree_weights, parts=problem.groups)
 
-    def _grow(self, spans: list[tuple[int, int, int]]) -> list[_core.Forest]:
+    def _grow(self, spans: list[tuple[int, int, int]], up_to: float) -> list[_core.Forest]:
         """For each setting's place, the trees from one number to another."""
         problem, (targets, _) = self._problem, self._problem.targets
         tasks = [
@@ -79,9 +90,8 @@ class Trials:
             )
             for span in spans
         ]
-        costs = [problem.cost(task.settings) for task in tasks]
-        each = np.average(costs, weights=[stop - start for _, start, stop in spans]) if tasks else 0
-        grown = _core.grow(tasks, problem.threads, lambda trees: problem.spend(trees * each))
+        progress = problem.progress(up_to, sum(stop - start for _, start, stop in spans))
+        grown = _core.grow(tasks, problem.threads, progress)
         return [forests[0] for forests in grown]
 
     def _judge(self, place: int) -> tuple[Floats, float]:
@@ -101,11 +111,13 @@ class Trials:
     def finish(self, budget: float) -> Mix:
         """Grows the chosen settings, in their shares, to as many trees as `budget` pays for."""
         problem, chosen = self._problem, np.flatnonzero(self._parts).tolist()
-        cost = sum(self._parts[place] * problem.cost(self._settings[place]) for place in chosen)
-        counts = (self._parts * max(3, round(budget / cost))).tolist()
+        each = self._parts * np.array(self._costs)
+        spent = sum(self._size * self._costs[place] for place in chosen)
+        size = min(round((budget + spent) / each.sum()), round(_MOST_TREES * problem.effort / _PARTS))
+        counts = (self._parts * max(size, 4)).tolist()
         short = [place for place in chosen if counts[place] > self._size]
         added = dict(
-            zip(short, self._grow([(place, self._size, counts[place]) for place in short]), strict=True)
+            zip(short, self._grow([(place, self._size, counts[place]) for place in short], 1.0), strict=True)
         )
         forests = []
         for place in chosen:

@@ -19,8 +19,6 @@ from rforest._spec import Floats, Seeds, Settings
 if TYPE_CHECKING:
     from rforest._model.seeds import RandomState
 
-# A tree costs about as much as reading its drawn features, and this many times those of a default tree.
-_OVERHEAD = 2.0
 # No tree draws more than this many times the features of a default tree.
 _MOST_FEATURES = 8
 
@@ -33,18 +31,19 @@ class Problem:
         effort: float,
         random_state: RandomState,
         threads: int,
-        spend: Callable[[float], object],
+        advance: Callable[[float], object],
     ) -> None:
-        """`spend` gets the cost of each piece of work that is done."""
+        """`advance` gets each share of the work as it is done."""
         self.targets, self.groups, self.effort = data.targets, groups, effort
-        self.threads, self.spend = threads, spend
+        self.threads, self._advance, self._done = threads, advance, 0.0
+        self.n_categorical = len(data.schema.categorical)
         self.calendar = choose_calendar(data.schema, data.matrix)
         matrix = with_calendar(data.matrix, self.calendar)
         self.table = data._replace(matrix=matrix).table(threads)
         self.matrix = matrix if self.calendar else data.by_row()
         self.n_rows, self.n_features = matrix.shape
         self.classifies = data.targets.classes is not None
-        self._usual_features = feature_count("auto", data.schema.n_features, self.classifies)
+        self.usual_features = feature_count("auto", data.schema.n_features, self.classifies)
         self._seed = int(draw_seeds(random_state, 1)[0])
 
         self.tree_weights = None
@@ -85,10 +84,16 @@ class Problem:
     ) -> Settings:
         """A `share` of 0 draws the root of the number of features."""
         drawn = max(math.isqrt(self.n_features), round(share * self.n_features))
-        drawn = min(drawn, _MOST_FEATURES * self._usual_features)
+        drawn = min(drawn, _MOST_FEATURES * self.usual_features)
         criterion = "gini" if self.classifies and not boosted else "squared_error"
         return Settings(criterion, random_cuts, drawn, depth, None, 2 * leaf, leaf, 0.0, 0.0, 0.0, None)  # type: ignore[arg-type]
 
-    def cost(self, settings: Settings) -> float:
-        """Of a fully grown tree, in trees of a default forest."""
-        return (_OVERHEAD + settings.max_features / self._usual_features) / (_OVERHEAD + 1)
+    def progress(self, up_to: float, n_trees: int) -> Callable[[int], object]:
+        """Takes counts of grown trees, so that `n_trees` bring the fit from where it is to this share."""
+        step = (up_to - self._done) / max(n_trees, 1)
+
+        def advance(trees: int) -> None:
+            self._done += trees * step
+            self._advance(trees * step)
+
+        return advance

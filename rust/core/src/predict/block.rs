@@ -17,7 +17,7 @@ use crate::error::{Result, lengthen};
 use crate::run::Progress;
 use crate::simd::{isa, set_bits, vectorized, wide};
 use crate::tree::{Link, Split};
-use crate::{Error, Forest, Matrix, Tree, ensure};
+use crate::{Error, Forest, MAX_LEVELS, Matrix, Tree, ensure};
 
 /// With fewer rows than this, one tree does not give enough independent walks.
 pub(super) const FEW_ROWS: usize = 20;
@@ -225,6 +225,12 @@ impl Block {
         let (len, mut careful) = (self.len(), self.has_missing || tree.has_fine_splits());
         for (order, column) in tree.parts().orders.iter().zip(tree.shape().features..self.grid.columns) {
             let (values, grid) = (&mut self.values[..], self.grid);
+            if grid.is_by_column() {
+                let (features, orders) = values.split_at_mut(grid.cell(0, column));
+                let levels = &features[grid.cell(0, order.feature as usize)..][..wide::padded(len)];
+                careful |= vectorized!(isa(), place_levels(&order.places, levels, len, orders));
+                continue;
+            }
             for row in 0..len {
                 let place = order.place(values[grid.cell(row, order.feature as usize)]);
                 (values[grid.cell(row, column)], careful) = (place, careful | place.is_nan());
@@ -259,6 +265,35 @@ impl Block {
         }
         Ok(leaves)
     }
+}
+
+/// [`crate::tree::LevelOrder::place`] for a column. Returns whether any of the first `len` is missing.
+#[wide::simd]
+fn place_levels<S: wide::Simd>(
+    simd: S,
+    places: &[f32],
+    levels: &[f32],
+    len: usize,
+    placed: &mut [f32],
+) -> bool {
+    use wide::*;
+    let Some(last) = places.len().checked_sub(1) else {
+        placed[..len].fill(f32::NAN);
+        return true;
+    };
+    for (levels, placed) in levels.as_chunks::<LANES>().0.iter().zip(placed.as_chunks_mut::<LANES>().0) {
+        let levels = Floats::load_array_ref(simd, levels);
+        let is_level = levels.simd_ge(0.0);
+        let codes =
+            is_level.select(levels, Floats::splat(simd, 0.0)).min(MAX_LEVELS as f32).to_int::<Ints<S>>();
+        let found = Floats::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| places[(codes[lane] as u32 as usize).min(last)],
+        );
+        is_level.select(found, Floats::splat(simd, f32::NAN)).store_array(placed);
+    }
+    placed[..len].iter().fold(false, |any, place| any | place.is_nan())
 }
 
 /// The matrix's row for a row of a block.

@@ -25,7 +25,7 @@ impl Forest {
     }
 
     /// Rows x outputs: how far the training targets in a row's leaves lie from its prediction, which `means`
-    /// holds. That is the distance to a leaf's value, plus the scatter within it. Several outputs share one
+    /// holds. That is the distance to a leaf's value, or the scatter within it if more. Several outputs share one
     /// impurity, so they go by the distance alone.
     pub fn spreads(
         &self,
@@ -54,7 +54,7 @@ impl Forest {
                         let cell = row as usize * width + output;
                         // The variance of targets near the limit overflows.
                         sums[cell] +=
-                            (value - means[cell]).abs() + if scatter.is_finite() { scatter } else { 0.0 };
+                            (value - means[cell]).abs().max(if scatter.is_finite() { scatter } else { 0.0 });
                     });
                 }
             },

@@ -147,6 +147,18 @@ impl Tree {
         self.parts.splits.len() + 1
     }
 
+    /// How often a training row passes a split, which is what growth costs.
+    pub fn visits(&self) -> Result<f64> {
+        let mut rows = filled(0.0, self.parts.splits.len())?;
+        for (index, split) in self.parts.splits.iter().enumerate().rev() {
+            let under = |link: Link| {
+                if link.is_leaf() { self.parts.leaves.rows.get(link.index()) } else { rows[link.index()] }
+            };
+            rows[index] = split.children.map(under).iter().sum();
+        }
+        Ok(rows.iter().sum())
+    }
+
     pub fn has_fine_splits(&self) -> bool {
         self.has_fine_splits
     }
