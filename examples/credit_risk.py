@@ -44,9 +44,8 @@ figure, ax = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
 ax.axline((0, 0), slope=1, color="grey", linestyle=":", label="perfect")
 for name, forest in models.items():
     risks, flagged = forest.predict_proba(X_test)[:, 1], forest.predict(X_test)
-    print(
-        f"{name:24} log loss {metrics.log_loss(y_test, risks):.3f}, F1 {metrics.f1_score(y_test, flagged):.3f}"
-    )
+    loss, f1 = metrics.log_loss(y_test, risks), metrics.f1_score(y_test, flagged)
+    print(f"{name:24} log loss {loss:.3f}, F1 {f1:.3f}")
     observed, predicted = metrics.calibration_curve(y_test, risks, n_bins=6, strategy="quantile")
     ax.plot(predicted, observed, marker="o", label=name)
 ax.set(xlabel="Predicted risk", ylabel="Share of new loans that went bad", xlim=(0, None), ylim=(0, 0.25))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,12 @@ class AutoForest(Bagged):
         with self._progress() as advance:
             problem = Problem(data, codes, float(self.effort), self.random_state, threads, advance)
             return self._adopt(fit_auto(data, problem, self._deciding))
+
+    def _plan(self, data: Training) -> NoReturn:
+        raise ValueError(
+            f"{type(self).__name__} chooses each step from the one before, so a cluster cannot grow its "
+            "trees: call its own fit. rforest.dask.predict takes the result."
+        )
 
     @contextmanager
     def _progress(self) -> Iterator[Callable[[float], object]]:
