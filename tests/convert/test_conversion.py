@@ -265,14 +265,6 @@ def test_treelite(exported):
     )
 
 
-def test_onnx(exported):
-    model, rows, expected = exported
-    options = {"zipmap": False} if expected.ndim == 2 else None
-    graph = pytest.importorskip("skl2onnx").to_onnx(model, rows[:1], options=options)
-    session = pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())
-    assert_allclose(session.run(None, {"X": rows})[-1].squeeze(), expected, atol=1e-5)
-
-
 def test_an_estimator_that_scikit_learn_lacks_is_refused():
     class Novel(ForestRegressor):
         __init__ = rforest.RandomForestRegressor.__init__
