@@ -109,7 +109,7 @@ class Trees:
 
 
 def _after(sums: Tensor | None, tensor: Tensor) -> Tensor:
-    """A copy that has to wait for `sums`. Otherwise onnxruntime may begin every run before it finishes one."""
+    """A copy that waits for `sums`. Otherwise onnxruntime may begin every run before it finishes one."""
     return tensor if sums is None else tensor.then("Slice", [0], sums.then("Shape", end=1), [0])
 
 
