@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import columns
+import exporting
 import inspection
 import isolation
 import jobs
@@ -151,6 +152,12 @@ def serving(folder: Path | None) -> Iterator[Case]:
         "5k x 20", partial(classification, 5000), job=jobs.batches, libraries=("rforest", "onnx", "intel")
     )
     yield Case("adult", partial(tables.raw, folder, "adult"), job=jobs.single_rows, libraries=ALONE)
+    case = partial(Case, job=exporting.in_onnxruntime, libraries=PAIR)
+    yield case("ONNX, 5k x 20", partial(classification, 5000))
+    yield case("ONNX, friedman 5k", partial(friedman, 5000))
+    yield case("ONNX, letter", partial(tables.numeric, folder, "letter"), 30)
+    for name, trees in ("adult", 100), ("flights", 10):
+        yield case(f"ONNX, {name}", partial(tables.raw, folder, name), trees, libraries=ALONE)
 
 
 def explain(folder: Path | None) -> Iterator[Case]:

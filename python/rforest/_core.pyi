@@ -279,6 +279,24 @@ class Forest:
         """Effective alphas of minimal cost-complexity pruning, and the total leaf impurity after each."""
 
 @final
+class Flattener:
+    """Lists runs of a forest's trees for ONNX. `rust/core/src/flat.rs` describes the parts."""
+
+    def __new__(cls, forest: Forest, hard: bool) -> Flattener: ...
+    @property
+    def most_entries(self) -> int: ...
+    @property
+    def whole_votes(self) -> bool: ...
+    @property
+    def adds_in_any_order(self) -> bool: ...
+    @property
+    def reordered(self) -> list[tuple[int, int]]: ...
+    def flatten(self, start: int, stop: int) -> list[dict[str, NDArray[Any]]]:
+        """The attributes of a `TreeEnsemble`, and the table of its leaves' values."""
+
+    def places(self, start: int, stop: int) -> NDArray[Any]: ...
+
+@final
 class LeafRows:
     """The training rows in each leaf of a forest, by their targets. Rows of weight zero are left out."""
 

@@ -31,6 +31,8 @@ from rforest._spec import Bagging, Floats
 from rforest.base import parameter_defaults
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from rforest._model.seeds import RandomState
 
 T = TypeVar("T")
@@ -168,7 +170,7 @@ class TreeModel(Savable[Fitted]):
         return self._fitted.importances()
 
     def to_sklearn(self) -> Any:
-        """The same fitted model as a real scikit-learn estimator, for tools such as shap and skl2onnx.
+        """The same fitted model as a real scikit-learn estimator, for tools such as shap and treelite.
 
         Raises ValueError, with the reason, if scikit-learn could not make the same predictions. Warns if a
         few splits part values that happen to meet in float32, to which scikit-learn rounds its input.
@@ -176,6 +178,35 @@ class TreeModel(Savable[Fitted]):
         from rforest._convert.export import to_sklearn
 
         return to_sklearn(self, self._fitted)
+
+    def to_onnx(self) -> ModelProto:
+        """The fitted model in ONNX, with the reading of its columns. Needs the `onnx` package.
+
+        It takes what `onnx_inputs` gives. It returns the label and then the probabilities; or the value; or
+        an isolation forest's label and then its `score_samples`. Raises ValueError, with the reason, if ONNX
+        could not make the same predictions or hold the model.
+        """
+        from rforest._onnx.export import to_onnx
+
+        fitted, _, hard = predictor_of(self)
+        name, quantiles = type(self).__name__, getattr(self, "default_quantiles", "mean")
+        if self._estimator_type == "transformer":
+            raise ValueError(f"{name} makes no predictions, so it has no ONNX form.")
+        scores = ("score_samples", "decision_function") if fitted.isolation else ("predict_proba",)
+        if method := own_method(self, "predict", *scores):
+            raise ValueError(f"{name} has its own {method}, which ONNX cannot follow.")
+        if not (isinstance(quantiles, str) and quantiles == "mean"):
+            raise ValueError(
+                f"ONNX can give the mean, but the model predicts default_quantiles={quantiles!r}. To "
+                'export the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
+            )
+        return to_onnx(name, fitted, hard, getattr(self, "threshold_", None))
+
+    def onnx_inputs(self, X: Any) -> dict[str, NDArray[Any]]:
+        """The arrays to feed the model of `to_onnx`, by name, for any X that `predict` takes."""
+        from rforest._onnx.inputs import Inputs
+
+        return self._view("onnx_inputs", lambda fitted: Inputs(fitted.schema)).feed(X)
 
     def _repr_html_(self) -> str:
         name, fitted = type(self).__name__, vars(self).get("_fitted")

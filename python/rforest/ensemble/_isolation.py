@@ -81,6 +81,7 @@ class IsolationForest(BaseForest):
     """
 
     _estimator_type = "outlier_detector"
+    _answers_as_its_trees = True
     _tree_class = ExtraTreeRegressor
     _rules = _RULES
 

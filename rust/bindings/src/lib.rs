@@ -7,6 +7,7 @@ mod call;
 mod concordance;
 mod dependence;
 mod explain;
+mod flat;
 mod forest;
 mod input;
 mod isolation;
@@ -43,6 +44,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_COLUMNS", rforest_core::MAX_COLUMNS)?;
     module.add("MAX_LEVELS", rforest_core::MAX_LEVELS)?;
     module.add("MAX_TARGET", rforest_core::MAX_TARGET)?;
+    module.add_class::<flat::Flattener>()?;
     module.add_class::<forest::Forest>()?;
     module.add_class::<leaf_rows::LeafRows>()?;
     module.add_class::<shuffle::Shuffler>()?;

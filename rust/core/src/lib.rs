@@ -10,6 +10,7 @@ pub mod criterion;
 pub mod data;
 pub mod error;
 pub mod explain;
+pub mod flat;
 pub mod forest;
 pub mod format;
 pub mod grow;

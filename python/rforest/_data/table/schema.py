@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.table import arrays
-from rforest._data.table.cells import Source, as_coded
+from rforest._data.table.cells import Coded, Source, as_coded
 from rforest._data.table.column import NUMBER, Column, Kind
 from rforest._data.table.dates import ORDERS
 from rforest._data.table.names import locate, plain_name
@@ -139,11 +139,15 @@ class Schema:
                 continue
             present = len(matrix) - int(np.count_nonzero(np.isnan(matrix[:, feature])))
             if column.one_offs is None or is_surprising(count, present, *column.one_offs):
-                is_row = isinstance(X, Mapping) or getattr(X, "ndim", 2) == 1
-                source = open_source([X] if is_row else X)
-                cells = as_coded(source.cells(self.locate(source.names, source.shape[1])[feature]))
+                cells = self.cells(X, feature)
                 example = cells.distinct[np.bincount(cells.codes[unseen]).argmax()]
                 warn_unseen(self.names[feature] if self.names else feature, column, example, count, present)
+
+    def cells(self, X: Any, feature: int) -> Coded:
+        """One feature's own values, in an X that `encode` has accepted."""
+        is_row = isinstance(X, Mapping) or getattr(X, "ndim", 2) == 1
+        source = open_source([X] if is_row else X)
+        return as_coded(source.cells(self.locate(source.names, source.shape[1])[feature]))
 
     def _encode_source(self, source: Source) -> Matrix:
         positions = self.locate(source.names, source.shape[1])
