@@ -111,13 +111,14 @@ def report(results: dict[str, dict[str, Any]]) -> str:
         cells = [*(f"{value:.3f}" for value in errors.loc[name]), f"{row['time']:.1f}x"]
         lines.append(f"| {name} | {' | '.join(cells)} | {row['out of bag']:.3f} | {row['held out']:.3f} |")
     typical, time_taken = np.exp(np.log(errors).mean()), np.exp(np.log(means["time"]).mean())
-    wins = (errors["auto"] < errors["LightGBM"]).sum()
+    wins = errors[list(PEERS)].gt(errors["auto"], axis=0).sum()
     return "\n".join(
         [
             "Errors and times are over the default forest's.\n",
             *lines,
             "\n| | target | measured |\n|---|---|---|",
-            f"| error below LightGBM's | 4 of 5 tables | {wins} of {len(errors)} |",
+            f"| error below LightGBM's | 4 of 5 tables | {wins['LightGBM']} of {len(errors)} |",
+            f"| error below CatBoost's | | {wins['CatBoost']} of {len(errors)} |",
             f"| error over the default forest's | never above 1.01 | at most {errors['auto'].max():.3f} |",
             f"| geometric mean of the error | CatBoost's {typical['CatBoost']:.3f} at most | "
             f"{typical['auto']:.3f}; LightGBM {typical['LightGBM']:.3f} |",

@@ -189,17 +189,13 @@ class TreeModel(Savable[Fitted]):
         from rforest._onnx.export import to_onnx
 
         fitted, _, hard = predictor_of(self)
-        name, quantiles = type(self).__name__, getattr(self, "default_quantiles", "mean")
+        name = type(self).__name__
         if self._estimator_type == "transformer":
             raise ValueError(f"{name} makes no predictions, so it has no ONNX form.")
         scores = ("score_samples", "decision_function") if fitted.isolation else ("predict_proba",)
         if method := own_method(self, "predict", *scores):
             raise ValueError(f"{name} has its own {method}, which ONNX cannot follow.")
-        if not (isinstance(quantiles, str) and quantiles == "mean"):
-            raise ValueError(
-                f"ONNX can give the mean, but the model predicts default_quantiles={quantiles!r}. To "
-                'export the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
-            )
+        require_mean(self, "export")
         return to_onnx(name, fitted, hard, getattr(self, "threshold_", None))
 
     def onnx_inputs(self, X: Any) -> dict[str, NDArray[Any]]:
@@ -251,6 +247,15 @@ def own_method(model: object, *names: str) -> str | None:
         if owner is not None and not owner.get("_answers_as_its_trees"):
             return name
     return None
+
+
+def require_mean(model: object, purpose: str) -> None:
+    """The trees hold means, so they do not describe a model that predicts quantiles."""
+    if not isinstance(quantiles := getattr(model, "default_quantiles", "mean"), str):
+        raise ValueError(
+            f"The trees give the mean, but the model predicts default_quantiles={quantiles!r}. To {purpose} "
+            'the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
+        )
 
 
 def builtin(cls: Model) -> Model:

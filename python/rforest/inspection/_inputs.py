@@ -8,7 +8,7 @@ from typing import Any
 from rforest import _core
 from rforest._data.outcomes import encode_outcomes
 from rforest._data.targets import Targets, encode_labels, encode_numbers
-from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of
+from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of, require_mean
 from rforest._model.out_of_bag import usual_scoring
 from rforest._spec import Bagging, Matrix
 
@@ -25,11 +25,7 @@ def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba"
             f"{type(model).__name__} has its own {method}, which its trees do not describe. "
             "Inspect a model of the class that it derives from."
         )
-    if not isinstance(quantiles := getattr(model, "default_quantiles", "mean"), str):
-        raise ValueError(
-            f"The trees describe the mean, but the model predicts default_quantiles={quantiles!r}. To "
-            'inspect the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
-        )
+    require_mean(model, "inspect")
     return predictor_of(model)
 
 

@@ -34,7 +34,7 @@ pub fn predict_shuffled(
     let (left_out, per_row) =
         (forest.left_out(matrix, bagging, trees.len(), runner)?, features.len() * width);
     let mut shuffled = zeroed(ring.len().saturating_mul(per_row))?;
-    let block_rows = (BLOCK_CELLS / shape.features.max(per_row)).max(64).min(Detours::MAX_ROWS);
+    let block_rows = (BLOCK_CELLS / shape.features.max(per_row)).clamp(64, Detours::MAX_ROWS);
     let work = (trees.len() * ring.len()).saturating_mul(100);
     let blocks = shuffled.chunks_mut(block_rows * per_row).enumerate();
     runner.for_each(blocks, work, |scratch: &mut Scratch, (index, changes), progress| {
