@@ -153,6 +153,48 @@ def test_groups_keep_twins_from_scoring_each_other(kind):
     assert model.oob_score_ < (0.62 if kind is AutoForestClassifier else 0.05)
 
 
+def test_a_few_rows_or_groups_do_not_flatter_the_score():
+    few, grouped = [], []
+    for rng in map(np.random.default_rng, range(40)):
+        few.append(
+            AutoForestClassifier(effort=0.2, random_state=0)
+            .fit(rng.normal(size=(20, 4)), rng.random(20) < 0.5)
+            .oob_score_
+        )
+    for rng in map(np.random.default_rng, range(8)):
+        groups = np.arange(400) % 8
+        X, y = rng.normal(size=(8, 3))[groups] + rng.normal(size=(400, 3)) / 9, rng.normal(size=8)[groups]
+        model = AutoForestRegressor(effort=0.2, random_state=0).fit(X, y, groups=groups)
+        grouped.append(model.oob_score_)
+    assert np.mean(few) == pytest.approx(0.5, abs=0.05) and np.mean(grouped) < 0
+    with pytest.raises(ValueError, match="needs more training groups"):
+        model.predict_interval(X, 0.9)
+
+
+def test_what_the_default_forest_solves_gets_no_more_work():
+    X = np.random.default_rng(0).integers(0, 4, (3000, 12))
+    model = AutoForestRegressor(random_state=0).fit(X, y := 10 + 5 * X[:, 0] + 20 * (X[:, 1] > 2))
+    assert [(part["max_features"], part["trees"]) for part in model.recipe_] == [(12, 100)]
+    assert_allclose(model.predict(X), y, atol=1e-9)
+
+
+def test_predictions_stay_within_the_targets():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 5))
+    y = np.exp(X[:, 0] + X[:, 1] + rng.normal(size=4000) / 2)[:1000]
+    model = AutoForestRegressor(random_state=0).fit(X[:1000], y)
+    predicted = model.predict(X)
+    assert predicted.min() == y.min()
+    shap = shap_values(model, X[rows := predicted.argsort()[:20]])
+    assert_allclose(shap.base_values + shap.values.sum(axis=1), predicted[rows], atol=1e-9)
+
+
+def test_dates_that_differ_by_a_nanosecond_still_have_parts():
+    when = X["when"].dt.as_unit("ns")
+    when[1] = when[0] + pd.Timedelta(1, "ns")
+    assert AutoForestRegressor(effort=0.2, random_state=0).fit(X.assign(when=when), NUMBERS).oob_score_ > 0.9
+
+
 def test_threads_change_nothing(task):
     model, y = task
     for n_jobs in 1, 5:

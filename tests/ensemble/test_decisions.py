@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def test_the_softmax_fit_finds_the_optimum(seed):
 
     def loss(model):
         logs = scipy.special.log_softmax(np.tensordot(model[:n_terms], terms, 1) + model[n_terms:], axis=1)
-        ridge = np.repeat([0.2, 0.5], [n_terms, n_classes]) @ (model - prior) ** 2 / 2
+        ridge = np.repeat([1.0, 0.5], [n_terms, n_classes]) @ (model - prior) ** 2 / 2
         return ridge - weights @ logs[np.arange(n_rows), classes]
 
     found = np.concatenate(
@@ -94,6 +95,7 @@ def test_calibration_keeps_the_trees_and_their_order():
         {"max_samples": "balanced"},
         {"max_samples": "balanced", "bootstrap": False},
         {"max_samples": {0: 200, 1: 100}, "voting": "hard", "min_samples_leaf": 5},
+        {"class_weight": "balanced", "min_samples_leaf": 20},
         {"class_weight": "balanced_subsample", "min_samples_leaf": 20},
     ],
 )
@@ -107,6 +109,34 @@ def test_calibration_restores_the_base_rates(params, shares):
     rates = np.bincount(y) / len(y)
     assert np.abs(shifted / rates - 1).max() > 1
     assert_allclose(restored, rates, rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    "model", [forest(calibrate=True), rforest.AutoForestClassifier(random_state=0)], ids=repr
+)
+def test_classes_of_one_row_do_not_erase_the_model(model):
+    rng = np.random.default_rng(0)
+    centres, labels = 3 * rng.normal(size=(30, 20)), np.arange(30)
+    assert clone(model).fit(centres, labels).score(centres + 0.3 * rng.normal(size=(30, 20)), labels) > 0.9
+
+
+@pytest.mark.parametrize(
+    "model", [forest(calibrate=True), rforest.AutoForestClassifier(effort=0.1)], ids=repr
+)
+def test_copied_rows_are_pointed_out(model):
+    rows = np.r_[np.arange(1000), np.flatnonzero(Y[:1000]).repeat(10)]
+    with pytest.warns(
+        rforest.exceptions.AmbiguousDataWarning,
+        match=f"{len(rows) - 1000} of the {len(rows)} rows are copies",
+    ):
+        clone(model).fit(X[rows], Y[rows])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        clone(model).fit(X[:, :4].round(), Y)  # columns of few values meet by chance
+
+
+def test_a_dict_of_draws_may_name_a_class_that_a_fold_lacks():
+    assert len(forest(max_samples={0: 30, 1: 20, 2: 10}).fit(X, Y).estimators_samples_[0]) == 50
 
 
 def test_calibration_follows_sample_weight():
@@ -263,6 +293,8 @@ def test_draws_by_class_respect_weights(bootstrap):
         (sklearn.metrics.roc_auc_score, sklearn.metrics.roc_auc_score),
         ("average_precision", sklearn.metrics.average_precision_score),
         (sklearn.metrics.log_loss, sklearn.metrics.log_loss),
+        (sklearn.metrics.get_scorer("roc_auc"), sklearn.metrics.roc_auc_score),
+        ("jaccard", lambda y, chances: sklearn.metrics.jaccard_score(y, chances > 0.5)),
         ("neg_brier_score", lambda *pair: -sklearn.metrics.brier_score_loss(*pair)),
         ("matthews_corrcoef", lambda y, chances: sklearn.metrics.matthews_corrcoef(y, chances > 0.5)),
     ],
@@ -319,7 +351,6 @@ def test_scored_importance_finds_what_makes_a_rare_class():
         (ExtraTreesClassifier(calibrate=True), Y, "for calibrate=True, set bootstrap=True"),
         (ExtraTreesClassifier(threshold="f1"), Y, "for threshold='f1', set bootstrap=True"),
         (forest(calibrate=True), np.c_[Y, Y], "calibrate needs one column of labels, but y has 2"),
-        (forest(calibrate=True, class_weight="balanced"), Y, 'cannot be learned.*max_samples="balanced"'),
         (forest(calibrate=True, max_samples={1: 5000}), Y, "class 1.*Let max_samples draw fewer"),
         (forest(threshold=0.3), np.arange(3000) % 3, "two classes, but y has 3"),
         (forest(threshold=30), Y, "'threshold' .* Got 30"),

@@ -21,11 +21,12 @@ _INGREDIENT = "kind max_features min_samples_leaf max_depth trees share loss"
 def decision_keys(fitted: Fitted) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if fitted.calibration is not None:
-        slopes, intercepts, floor = fitted.calibration
+        slopes, intercepts, floor, bounds = fitted.calibration
         keys["calibration"] = {
             "slopes": slopes,
             "intercepts": intercepts,
             "floor": floor,
+            "bounds": bounds,
             "hard": fitted.calibrated_hard,
         }
     if fitted.threshold is not None:
@@ -63,17 +64,25 @@ def read_decision(data: Any, forest: _core.Forest, schema: Schema) -> dict[str, 
         require(scorer.shape() == (n_features, 1 if width == 2 else width, []), "boosted")
         fields["boosted"] = Boosted(scorer, read_bagging(bagging, len(scorer)))
     if calibration is not None:
-        slopes, intercepts, floor, hard = take(calibration, "calibration", "slopes intercepts floor hard")
+        slopes, intercepts, floor, bounds, hard = take(
+            calibration, "calibration", "slopes intercepts floor bounds hard"
+        )
         require(
             is_array(slopes, np.float64, 1 + bool(n_classes) + (boosted is not None))
             and is_array(intercepts, np.float64, width)
             and np.isfinite([*slopes, *intercepts]).all()
             and (is_number(floor, 1e-9, 1) if n_classes else floor is None)
+            and (
+                bounds is None
+                or (len(bounds) == 2 and is_number(bounds[0]) and is_number(bounds[1], bounds[0]))
+            )
             and isinstance(hard, bool),
             "calibration",
         )
         fields |= {
-            "calibration": Calibration(slopes=slopes, intercepts=intercepts, floor=floor),
+            "calibration": Calibration(
+                slopes=slopes, intercepts=intercepts, floor=floor, bounds=bounds and tuple(bounds)
+            ),
             "calibrated_hard": hard,
         }
     return fields

@@ -13,7 +13,7 @@ from rforest import _core
 from rforest._data.outcomes import Timeline
 from rforest._data.table import Schema
 from rforest._format.bagging import bagging_keys, read_bagging
-from rforest._format.checks import is_array, is_count, require
+from rforest._format.checks import is_array, is_count, is_number, require
 from rforest._format.decision import decision_keys, read_decision
 from rforest._format.keys import take
 from rforest._model.fitted import Errors, Fitted, OutOfBag
@@ -35,6 +35,7 @@ def to_keys(fitted: Fitted) -> dict[str, Any]:
                 "sizes": errors.sizes,
                 "weights": errors.weights,
                 "growth": errors.growth,
+                "group_share": errors.group_share,
             }
     if decision := decision_keys(fitted):
         learned["decision"] = decision
@@ -106,9 +107,9 @@ def read_schema(data: Any) -> Schema:
 
 def _out_of_bag(data: Any, width: int) -> OutOfBag:
     values, score, errors = take(data, "out_of_bag", "values score", "errors")
-    require(is_array(values, np.float64, None, width), "out_of_bag")
+    require(is_array(values, np.float64, None, width) and (type(score) is not int or abs(score) < 2**63), "out_of_bag")
     if errors is not None:
-        sizes, weights, growth = take(errors, "errors", "sizes weights growth")
+        sizes, weights, growth, share = take(errors, "errors", "sizes weights growth group_share")
         require(
             is_array(sizes, np.float64, None, width)
             and len(sizes)
@@ -116,10 +117,11 @@ def _out_of_bag(data: Any, width: int) -> OutOfBag:
                 weights is None
                 or (is_array(weights, np.float64, len(sizes)) and 0 < weights.min() <= weights.max() < np.inf)
             )
-            and (growth is None or is_array(growth, np.float64, 2, width)),
+            and (growth is None or is_array(growth, np.float64, 2, width))
+            and (share is None or is_number(share, 0, 1)),
             "errors",
         )
-        errors = Errors(sizes=sizes, weights=weights, growth=growth)
+        errors = Errors(sizes=sizes, weights=weights, growth=growth, group_share=share)
     return OutOfBag(values=values, score=score, errors=errors)
 
 

@@ -16,17 +16,17 @@ from rforest._data.weights import apply_class_weight
 from rforest._model.params import is_whole
 from rforest._model.seeds import draw_seeds
 from rforest._model.training import Training
-from rforest._spec import Bagging, Indices, Kind
+from rforest._spec import Bagging, Floats, Indices, Kind
 
 # The share of the rows that a bootstrap draws at least once.
 IN_BAG = 1 - 1 / math.e
 
 
-def plan_bagging(model: Any, data: Training, user: str | None = None) -> Bagging:
-    """Resolves the checked parameters of a forest. `user` names another that needs out-of-bag rows."""
+def plan_bagging(model: Any, data: Training, learner: str | None = None) -> Bagging:
+    """Resolves the checked parameters of a forest. `learner` is one that learns from out-of-bag rows."""
     n_rows = len(data.targets.values)
     leaves_rows_out = bool(model.bootstrap) or model.max_samples is not None or model.sampler is not None
-    if (user := user or (model.oob_score and "oob_score")) and not leaves_rows_out:
+    if (user := learner or (model.oob_score and "oob_score")) and not leaves_rows_out:
         raise ValueError(
             f"Out of bag estimation needs rows that a tree did not see: for {user}, "
             "set bootstrap=True, max_samples or sampler."
@@ -52,9 +52,19 @@ def plan_bagging(model: Any, data: Training, user: str | None = None) -> Bagging
         kind: Kind = "bootstrap" if model.bootstrap else "subsample"
         return Bagging(kind, n_rows, seeds, sum(sizes), weights, parts=codes, sizes=sizes)
     size = _bag_size(model.max_samples, n_rows, bool(model.bootstrap))
+    if model.bootstrap and learner and weights is not None and _crowds_bags(weights):
+        distinct = max(1, int(-math.expm1(-size / n_rows) * np.count_nonzero(weights)))
+        return Bagging("subsample", n_rows, seeds, distinct, weights, balance_bags)
     if model.bootstrap:
         return Bagging("bootstrap", n_rows, seeds, size, weights, balance_bags)
     return Bagging("subsample" if leaves_rows_out else "all", n_rows, seeds, size, weights, balance_bags)
+
+
+def _crowds_bags(weights: Floats) -> bool:
+    """Whether a bootstrap by these weights would seldom leave out rows that matter."""
+    loads = weights / weights.max()
+    loads /= loads.mean()
+    return bool(loads[loads >= 2].sum() > 0.1 * len(loads))
 
 
 def draws_by_class(max_samples: Any) -> bool:
@@ -141,6 +151,8 @@ def _class_sizes(model: Any, data: Training) -> tuple[int, ...]:
         return tuple(np.minimum(usual, usual[usual > 0].min()).tolist())
     sizes = dict(zip(labels, usual.tolist(), strict=True))
     for label, size in asked.items():
+        if label not in sizes and sizes.keys() <= asked.keys():
+            continue  # as with class_weight, a fold may lack a class if all the others are named
         if label not in sizes:
             raise ValueError(f"max_samples names the class {label!r}, but y has only {reprlib.repr(labels)}.")
         most = _core.MAX_ROWS if model.bootstrap else counts[labels.index(label)]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from rforest._data.table import Schema
+from rforest._data.table.schema import unwatched
+from rforest._model.training import Training
 from rforest._spec import Floats, Matrix
 
 Part: TypeAlias = Literal["time of day", "day of week", "day of year"]
@@ -20,11 +23,23 @@ _CYCLES: dict[Part, int] = {"time of day": 1, "day of week": 7, "day of year": 3
 FARTHEST = 1e15
 
 
+def in_seconds(data: Training) -> Training:
+    """With every date as seconds. Some that differ by nanoseconds are ranks, which have no parts."""
+    special = data.schema.special
+    ranked = {
+        at: replace(own, edges=()) for at, own in special.items() if own.kind == "instant" and own.edges
+    }
+    if not ranked:
+        return data
+    schema = replace(data.schema, special=special | ranked)
+    with unwatched():
+        return data._replace(matrix=schema.encode(data.X), schema=schema)
+
+
 def choose_calendar(schema: Schema, matrix: Matrix) -> Calendar:
     chosen = []
     for feature, column in sorted(schema.special.items()):
-        # With edges, the matrix holds ranks and not seconds.
-        if column.kind == "instant" and not column.edges and isinstance(matrix, np.ndarray):
+        if column.kind == "instant" and isinstance(matrix, np.ndarray):
             seconds = matrix[:, feature].astype(np.float64)
             seconds = seconds[np.abs(seconds) < FARTHEST]
             for part, cycle in _CYCLES.items():

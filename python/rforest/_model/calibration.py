@@ -2,8 +2,8 @@
 
 For classes it is `softmax(a·log(1 + p/floor) + b·p + c·boosted + intercepts)`, with `p` the forest's
 probabilities. The logarithm sharpens or flattens them, `p` gives Platt's sigmoid, and the intercepts restore
-the base rates. For numbers it is `a·mean + c·boosted + intercept`. Only the auto forests have `boosted`
-scores.
+the base rates. For numbers it is `a·mean + c·boosted + intercept`, within the range of the targets. Only the
+auto forests have `boosted` scores.
 """
 
 from __future__ import annotations
@@ -25,13 +25,14 @@ class Calibration(NamedTuple):
     slopes: Floats  # one for each term, none negative
     intercepts: Floats  # one for each class, or just one
     floor: float | None  # None for numbers
+    bounds: tuple[float, float] | None = None  # of numbers: the least and the greatest training target
 
     def apply(self, values: Floats, boosted: Floats | None = None) -> Floats:
         """The last axis lists the classes."""
         scores = self._scores(values, boosted)
-        return scores if self.floor is None else _softmax(scores)
+        return scores.clip(*self.bounds or (-np.inf, np.inf)) if self.floor is None else _softmax(scores)
 
-    def _scores(self, values: Floats, boosted: Floats | None) -> Floats:
+    def _scores(self, values: Floats, boosted: Floats | None = None) -> Floats:
         scores = self.intercepts
         for slope, term in zip(self.slopes, _terms(values, boosted, self.floor), strict=True):
             scores = scores + slope * term
@@ -55,7 +56,12 @@ class Calibration(NamedTuple):
         shares, bases = zip(*parts, strict=True)
         values = [base + own.sum(axis=1) for own, base in parts]
         if self.floor is None:
-            return sum(map(np.multiply, self.slopes, shares), np.zeros(1)), self.apply(*bases)
+            scores, base = sum(map(np.multiply, self.slopes, shares), np.zeros(1)), self.apply(*bases)
+            total, bounded = scores.sum(axis=1), self.apply(*values)
+            is_clipped = (bounded != self._scores(*values)) & (total != 0)
+            return scores * np.divide(bounded - base, total, out=np.ones_like(total), where=is_clipped)[
+                :, None
+            ], base
         slope = self.slopes[0] / _log_mean(values[0] + self.floor, bases[0] + self.floor) + self.slopes[1]
         scores = slope[:, None] * shares[0]
         if len(shares) > 1:
@@ -100,11 +106,23 @@ def floor_for(n_trees: int) -> float:
     return min(max(1 / n_trees, 0.01), 0.05)
 
 
+def has_kin(codes: NDArray[Any], weights: Floats, groups: NDArray[Any] | None = None) -> NDArray[np.bool_]:
+    """Whether a row's class has weight in another row, or group.
+
+    If not, the trees that did not see the row have never seen its class. That they miss it says nothing of
+    them.
+    """
+    held = codes[weights > 0]
+    if groups is not None:
+        held = np.unique(groups[weights > 0].astype(np.int64) << 32 | held) & 0xFFFFFFFF
+    return (np.bincount(held, minlength=codes.max() + 1) > 1)[codes]
+
+
 def calibrate_classes(
     values: Floats, boosted: Floats | None, codes: NDArray[Any], weights: Floats, floor: float, threads: int
 ) -> Calibration:
     """The rows without out-of-bag values have no weight."""
-    weights = _mean_one(weights)
+    weights = mean_one(weights)
     if not weights.all():
         values = np.nan_to_num(values)
     voted = np.einsum("r,rc->c", weights, values)
@@ -121,14 +139,15 @@ def calibrate_classes(
 
 def calibrate_numbers(values: Floats, boosted: Floats | None, truth: Floats, weights: Floats) -> Calibration:
     """Least squares with no negative slope, drawn towards the terms' mean. All are of about unit size."""
-    weights = _mean_one(weights)
+    weights = mean_one(weights)
     columns = np.nan_to_num(np.hstack([*_terms(values, boosted, None), truth[:, None]]).T)
-    means = (columns * weights).sum(axis=1) / weights.sum()
+    means = (columns * weights).sum(axis=1) / (total := weights.sum() or 1)
     centred, count = columns - means[:, None], len(means) - 1
     moments = np.einsum("ar,br->ab", centred * weights, centred)
     prior = np.full(count, 1 / count)
-    miss = np.append(prior, -1)
-    ridge = _RIDGE * max(miss @ moments @ miss, 1e-12) / weights.sum()
+    # If one term leaves nothing unexplained, nothing draws the slopes away from it.
+    misses = [np.append(slopes, -1) for slopes in (prior, *np.eye(count))]
+    ridge = _RIDGE * max(min(miss @ moments @ miss for miss in misses), 1e-18) / total
     matrix, wanted = moments[:-1, :-1] + ridge * np.eye(count), moments[:-1, -1] + ridge * prior
     # With two slopes at most, every choice of those that are zero can be tried.
     choices = []
@@ -141,6 +160,6 @@ def calibrate_numbers(values: Floats, boosted: Floats | None, truth: Floats, wei
     return Calibration(slopes, np.array([means[-1] - slopes @ means[:-1]]), None)
 
 
-def _mean_one(weights: Floats) -> Floats:
-    weights = weights / weights.max()
-    return weights * (np.count_nonzero(weights) / weights.sum())  # type: ignore[no-any-return]
+def mean_one(weights: Floats) -> Floats:
+    relative: Floats = weights / (weights.max() or 1)
+    return relative * float(np.count_nonzero(weights) / (relative.sum() or 1))

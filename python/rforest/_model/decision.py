@@ -5,9 +5,10 @@ from __future__ import annotations
 from numbers import Real
 from typing import Any, NamedTuple
 
+from rforest._data.copies import check_for_copies
 from rforest._data.rows import take_rows
 from rforest._data.targets import Targets
-from rforest._model.calibration import Calibration, calibrate_classes, floor_for
+from rforest._model.calibration import Calibration, calibrate_classes, floor_for, has_kin
 from rforest._model.out_of_bag import OutOfBagScorer
 from rforest._model.shares import TooFewOutOfBag
 from rforest._model.training import Training
@@ -59,6 +60,8 @@ class Deciding(NamedTuple):
         """Rows count as `sample_weight` says. `class_weight` and draws by class shape the trees alone."""
         if self.learner is None:
             return Decision(None, self.threshold)
+        if bagging.kind != "given" and data.X is not None:
+            check_for_copies(data.matrix, data.targets.values, self.learner)
         try:
             weights = OutOfBagScorer(data.targets, bagging).weigh(votes, data.weights, len(bagging.seeds))
         except TooFewOutOfBag as error:
@@ -66,7 +69,9 @@ class Deciding(NamedTuple):
         decision = Decision()
         if self.calibrate:
             codes, floor = data.targets.values[:, 0], floor_for(len(bagging.seeds))
-            decision = Decision(calibrate_classes(votes, None, codes, weights, floor, threads))
+            decision = Decision(
+                calibrate_classes(votes, None, codes, weights * has_kin(codes, weights), floor, threads)
+            )
         if self.tunes:
             return decision._replace(threshold=self.tune(decision.probabilities(votes), data, weights))
         return decision._replace(threshold=self.threshold)

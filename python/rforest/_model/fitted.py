@@ -25,6 +25,7 @@ class Errors(NamedTuple):
     # If set, a size is in units that grow with the row's spread. For each output: a typical spread, and a
     # power.
     growth: Floats | None = None
+    group_share: float | None = None  # of the weight, in a typical group; None if each row stands alone
 
 
 class OutOfBag(NamedTuple):

@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._model.bagging import in_bag_share
@@ -26,9 +27,14 @@ _POWERS = 0.5, 2.0
 _MOST_SHRUNK = 0.7
 
 
-def keep_errors(sizes: Floats, weights: Floats) -> Errors:
+def keep_errors(sizes: Floats, weights: Floats, groups: NDArray[Any] | None = None) -> Errors:
     rows = np.flatnonzero(weights)
-    return Errors(sizes[rows], weights[rows] if np.ptp(weights[rows]) else None)
+    share = None if groups is None else _typical_share(np.bincount(groups, weights))
+    return Errors(sizes[rows], weights[rows] if np.ptp(weights[rows]) else None, group_share=share)
+
+
+def _typical_share(weights: Floats) -> float:
+    return float(((weights / weights.sum()) ** 2).sum())
 
 
 def forest_errors(
@@ -69,7 +75,8 @@ def shrinkage(sizes: Floats, rough: Floats, silent: float) -> Floats:
 
 def local_units(spreads: Floats, growth: Floats) -> Floats:
     typical, powers = growth
-    return np.power(spreads / typical + _FLOOR, powers, dtype=np.float64)
+    units: Floats = (spreads / typical + _FLOOR) ** powers
+    return units
 
 
 def _fit_growth(sizes: Floats, spreads: Floats) -> Floats:
@@ -99,8 +106,9 @@ class ErrorQuantiles:
             np.take_along_axis(errors.sizes.T, order, 1),
             weights[order].cumsum(axis=1),
         )
-        # The new row takes a place among the others, with a typical row's weight.
-        self._total, self._new = weights.sum(), (weights**2).sum() / weights.sum()
+        # The new row, or its group, takes a place among the others, with a typical one's weight.
+        self._total, self._unit = weights.sum(), "rows" if errors.group_share is None else "groups"
+        self._new = self._total * (errors.group_share or _typical_share(weights))
 
     def at(self, coverage: Any) -> Floats:
         """For each output, the size that a new row's error is within with this chance."""
@@ -110,8 +118,8 @@ class ErrorQuantiles:
         if needed > self._running[:, -1].min():
             most = math.floor(1e4 * self._total / (self._total + self._new)) / 1e4
             raise ValueError(
-                f"coverage={coverage} needs more training rows: the {self._sizes.shape[1]} out-of-bag errors "
-                f"can vouch for {most} at most."
+                f"coverage={coverage} needs more training {self._unit}: the {self._sizes.shape[1]} "
+                f"out-of-bag errors can vouch for {most} at most."
             )
         pairs = zip(self._sizes, self._running, strict=True)
         return np.array([sizes[running.searchsorted(needed)] for sizes, running in pairs])

@@ -20,7 +20,14 @@ from rforest._model.fitted import OutOfBag
 from rforest._model.shares import Shares, TooFewOutOfBag
 from rforest._spec import Bagging, Floats, Indices, Matrix
 from rforest.base import _hooks
-from rforest.metrics._scorers import Scorer, get_scorer, scorer_of_metric, takes_weights, with_positive
+from rforest.metrics._scorers import (
+    Scorer,
+    as_ours,
+    get_scorer,
+    scorer_of_metric,
+    takes_weights,
+    with_positive,
+)
 
 Metric: TypeAlias = Callable[..., float]
 
@@ -112,8 +119,9 @@ class OutOfBagScorer:
 
     def by_parameter(self, values: Floats, n_trees: int, oob_score: Any) -> Any:
         """By the measure that a forest's `oob_score` stands for."""
-        scorer = get_scorer(oob_score) if isinstance(oob_score, str) else scorer_of_metric(oob_score)
-        if scorer is None or (self._shares.targets.classes is None and not isinstance(oob_score, str)):
+        if isinstance(oob_score, str) or isinstance(as_ours(oob_score), Scorer):
+            scorer: Any = get_scorer(oob_score)
+        elif self._shares.targets.classes is None or (scorer := scorer_of_metric(oob_score)) is None:
             return self._by_metric(values, oob_score if callable(oob_score) else None)
         return self.by_scorer(values, n_trees, scorer, None, self._shares.targets.decode())
 
@@ -141,8 +149,8 @@ class OutOfBagScorer:
             return np.nan
         if not is_scored(values).all():
             X, y, values = (take_rows(part, rows) for part in (X, y, values))
-        if isinstance(scorer, Scorer) and (classes := self._shares.targets.classes) and len(classes[0]) == 2:
-            scorer = with_positive(scorer, classes[0]) if len(classes) == 1 else scorer
+        if self._shares.targets.n_classes == [2] and isinstance(ours := as_ours(scorer), Scorer):
+            scorer = with_positive(ours, (self._shares.targets.classes or ())[0])
         return scorer(_Predictions(X, values, self._shares, n_trees, self._threshold), X, y, **options)
 
     def _sample(

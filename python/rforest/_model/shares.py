@@ -129,6 +129,8 @@ class Shares:
 def _weights_in_draw(bagging: Bagging) -> Floats | None:
     """In proportion to how often each row is drawn. A coin treats all rows alike."""
     weights = bagging.weights if draws_by_weight(bagging) and bagging.kind != "coin" else None
+    if weights is not None and bagging.kind == "subsample":
+        weights = np.sign(weights)
     if not bagging.sizes or bagging.parts is None:
         return weights
     weights = np.ones(bagging.n_rows) if weights is None else weights / weights.max()

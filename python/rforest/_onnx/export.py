@@ -79,7 +79,7 @@ def _check_size(graph: Graph, fitted: Fitted, forests: list[Trees]) -> None:
 
 def _calibrate(calibration: Calibration, sums: list[Tensor], forests: list[Trees]) -> Tensor:
     """As `Calibration.apply`."""
-    (slopes, intercepts, floor), graph, count = calibration, sums[0].graph, forests[0].count
+    (slopes, intercepts, floor, bounds), graph, count = calibration, sums[0].graph, forests[0].count
     terms = [own / float(trees.count) for own, trees in zip(sums, forests, strict=True)]
     if floor is not None:
         if forests[0].whole_votes:
@@ -96,6 +96,8 @@ def _calibrate(calibration: Calibration, sums: list[Tensor], forests: list[Trees
     # The signs are turned since onnxruntime drops a factor that is 1, or a summand that is 0, in float32.
     for slope, term in zip(slopes, terms, strict=True):
         scores -= term * -slope
+    if bounds is not None:
+        scores = scores.then("Max", bounds[0]).then("Min", bounds[1])
     return scores if floor is None else scores.then("Softmax", axis=1)
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.ambiguity import warning_once
+from rforest._data.copies import check_for_copies
 from rforest._data.targets import warn_of_column_vector
 from rforest._display.text import derived_names
 from rforest._estimator import builtin
 from rforest._model.auto import Problem, fit_auto
+from rforest._model.calendar import in_seconds
 from rforest._model.threads import thread_count
 from rforest._model.training import Training
 from rforest.ensemble._out_of_bag import Bagged, BaggedClassifier, BaggedRegressor
@@ -45,7 +47,9 @@ class AutoForest(Bagged):
         """
         self._check_params()
         with warning_once():
-            data = self._prepare(X, y, sample_weight, groups)
+            data = in_seconds(self._prepare(X, y, sample_weight, groups))
+            if groups is None:
+                check_for_copies(data.matrix, data.targets.values, type(self).__name__)
             warn_of_column_vector(y)
         if (n_outputs := data.targets.values.shape[1]) > 1:
             raise ValueError(
@@ -152,8 +156,7 @@ class AutoForestRegressor(AutoForest, BaggedRegressor):
 
     It tries a few settings of random forests and extra trees, and grows the mix that does best on out-of-bag
     rows. It adds rounds of small forests on residuals while they help, and weighs the two by least squares.
-    `recipe_` shows what it chose. Unlike a plain forest, it can predict a little beyond the range of the
-    training targets.
+    `recipe_` shows what it chose.
 
     {parameters}
 

@@ -162,11 +162,10 @@ def _average(
 ) -> Floats:
     """Value x grid."""
     fitted = predictor.fitted
-    if fitted.calibration is None or fitted.classes is None:
-        means = _walk(predictor, matrix, rows, axes, False, weights)
-        return np.moveaxis(fitted.answer(*(np.moveaxis(own, 0, -1) for own in means)), -1, 0)
-    # The mean of calibrated probabilities is not the calibration of the mean.
-    per_row = len(fitted.classes[0]) * math.prod(len(axis.values) for axis in axes)
+    if fitted.calibration is None:
+        return _walk(predictor, matrix, rows, axes, False, weights)[0]
+    # The mean of calibrated answers is not the calibration of the mean.
+    per_row = len(fitted.calibration.intercepts) * math.prod(len(axis.values) for axis in axes)
     step, shares, total = max(1, _VALUES_AT_ONCE // per_row), _shares(rows, weights), np.zeros(1)
     for part in (slice(start, start + step) for start in range(0, len(rows), step)):
         total = total + np.einsum(

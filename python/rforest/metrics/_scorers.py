@@ -171,6 +171,15 @@ def unwrap_partial(function: Any) -> tuple[Any, dict[str, Any]]:
     return function, options
 
 
+def as_ours(scorer: Any) -> Any:
+    """scikit-learn's `make_scorer` as ours, from its private parts. Anything else stays as it is."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    return Scorer(
+        scorer._score_func, np.atleast_1d(scorer._response_method).tolist(), scorer._sign, scorer._kwargs
+    )
+
+
 def positive_place(classes: Any) -> int:
     """Of two classes, the positive one is the label 1, as in scikit-learn, or else the second."""
     return 0 if len(classes) == 1 or np.asarray(classes).tolist()[0] == 1 else 1

@@ -24,7 +24,7 @@ from rforest.metrics import _labels
 from rforest.metrics._inputs import read_weights, relative_weights
 from rforest.metrics._probabilities import read_probabilities
 from rforest.metrics._ranking import weigh_ties
-from rforest.metrics._scorers import Scorer, get_scorer, positive_place, takes_weights, with_positive
+from rforest.metrics._scorers import Scorer, as_ours, get_scorer, positive_place, takes_weights, with_positive
 
 # A search tries this many corners, and this many even steps through each class, at first and in each of the
 # finer rounds: under 200 calls in all. If there are fewer cuts than `_FEW_CUTS`, it tries each.
@@ -43,11 +43,7 @@ class _Cuts(NamedTuple):
 
 def check_threshold_scorer(scoring: Any) -> Callable[..., Any]:
     """The scorer for a name or a scorer, unless it is known to read probabilities. Needs no data."""
-    scorer = get_scorer(scoring)
-    if hasattr(scorer, "_score_func"):
-        theirs: Any = scorer  # scikit-learn's, whose parts have no public names
-        methods = np.atleast_1d(theirs._response_method).tolist()
-        scorer = Scorer(theirs._score_func, methods, theirs._sign, theirs._kwargs)
+    scorer = as_ours(get_scorer(scoring))
     if isinstance(scorer, Scorer):
         method = next((name for name in scorer.methods if name != "decision_function"), None)
         if method != "predict":

@@ -15,7 +15,7 @@ pub const TERMS: usize = 3;
 type Terms = [f64; TERMS];
 
 /// What a squared distance from the prior costs, in rows' worth of log loss. It keeps separable classes finite.
-const SLOPE_RIDGE: f64 = 0.2;
+const SLOPE_RIDGE: f64 = 1.0;
 const INTERCEPT_RIDGE: f64 = 0.5;
 /// It stops when a step promises less than this share of the loss.
 const TOLERANCE: f64 = 2e-5;

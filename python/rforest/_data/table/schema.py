@@ -253,6 +253,7 @@ def _column_from_json(data: Mapping[str, Any]) -> Column:
     if not (
         column.kind in get_args(Kind)
         and (column.holds or column.kind == "empty")
+        and (column.has_labels or column.holds[:1] != ("text",))
         and set(column.holds) <= set(get_args(Family))
         and all(isinstance(label, str | int | float) for label in column.labels)
         and all(isinstance(edge, int) for edge in column.edges)

@@ -14,7 +14,7 @@ from rforest._model.auto.problem import Problem
 from rforest._model.calibration import Calibration
 from rforest._model.fitted import Boosted, Ingredient
 from rforest._model.intervals import shrinkage
-from rforest._spec import Bagging, Floats, Indices, Matrix, Task
+from rforest._spec import Bagging, Floats, Task
 
 _FOLDS = 6
 _FEWEST_ROUNDS, _MOST_ROUNDS = 30, 600
@@ -24,6 +24,7 @@ _PACE, _RATES = 18.0, (0.08, 0.35)
 _PATIENCE = 2.0
 # Added to a leaf's curvature, which is its rows for numbers, and at most a quarter of them for classes.
 _RIDGE = 3.0
+_ENOUGH_ROWS = 2000
 
 
 class Boosting(NamedTuple):
@@ -71,12 +72,11 @@ def boost(problem: Problem, budget: float) -> Boosting | None:
 
 
 def error_shrinkage(
-    problem: Problem, boosted: Boosted, slope: float, errors: Floats, rows: Indices, matrix: Matrix
+    problem: Problem, boosted: Boosted, slope: float, errors: Floats, weights: Floats
 ) -> Floats:
-    """A held-out score is one chain's, and a new row gets the mean of all. Two other chains show one's noise.
-
-    `errors` and `matrix` are those of some `rows`.
-    """
+    """A held-out score is one chain's, where a new row gets their mean. Two others show one's noise."""
+    rows = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _ENOUGH_ROWS]
+    matrix, errors = problem.rows(rows), errors[rows]
     (forest, bagging), folds = boosted, boosted.bagging.parts
     assert folds is not None
     n_folds = int(folds.max()) + 1

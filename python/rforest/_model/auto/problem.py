@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest import _core
+from rforest._data.rows import take_rows
 from rforest._model.calendar import choose_calendar, with_calendar
+from rforest._model.calibration import has_kin, mean_one
 from rforest._model.params import feature_count
 from rforest._model.seeds import draw_seeds
 from rforest._model.training import Training
-from rforest._spec import Floats, Seeds, Settings
+from rforest._spec import Floats, Indices, Matrix, Seeds, Settings
 
 if TYPE_CHECKING:
     from rforest._model.seeds import RandomState
@@ -34,6 +36,7 @@ class Problem:
         advance: Callable[[float], object],
     ) -> None:
         """`advance` gets each share of the work as it is done."""
+        self._data = data
         self.targets, self.groups, self.effort = data.targets, groups, effort
         self.threads, self._advance, self._done = threads, advance, 0.0
         self.n_categorical = len(data.schema.categorical)
@@ -46,11 +49,13 @@ class Problem:
         self.usual_features = feature_count("auto", data.schema.n_features, self.classifies)
         self._seed = int(draw_seeds(random_state, 1)[0])
 
-        self.tree_weights = None
-        if data.weights is not None and np.ptp(data.weights):
-            relative = data.weights / data.weights.max()
-            self.tree_weights = relative * (np.count_nonzero(relative) / relative.sum())
+        self.tree_weights = (
+            mean_one(data.weights) if data.weights is not None and np.ptp(data.weights) else None
+        )
         self.weights: Floats = np.ones(self.n_rows) if self.tree_weights is None else self.tree_weights
+        self.judged = self.weights
+        if self.classifies:
+            self.judged = self.weights * has_kin(data.targets.values[:, 0], self.weights, groups)
 
         # Numbers are judged in a unit of their own, in which no square overflows and no offset costs
         # precision.
@@ -60,11 +65,17 @@ class Problem:
             np.put_along_axis(self.truth, data.targets.values, 1.0, axis=1)
         else:
             counted = data.targets.values[self.weights > 0]
-            self.centre = float(np.median(counted))
+            self.centre, self.bounds = float(np.median(counted)), (float(counted.min()), float(counted.max()))
             self.unit = float(np.abs(counted - self.centre).max())
             self.truth = self.standard(np.where(self.weights[:, None] > 0, data.targets.values, self.centre))
         self.mean: Floats = np.einsum("r,rc->c", self.weights / self.weights.sum(), self.truth)
         self._variance = self.mean_square(self.truth - self.mean)
+
+    def rows(self, rows: Indices) -> Matrix:
+        """Some rows of `matrix`."""
+        if isinstance(self.matrix, np.ndarray):
+            return self.matrix[rows]
+        return self._data.schema.encode(take_rows(self._data.X, rows))
 
     def standard(self, values: Floats) -> Floats:
         return values if self.classifies else (values - self.centre) / (self.unit or 1)

@@ -27,8 +27,8 @@ def can_share(study: Study) -> bool:
     )
     if study.out_of_bag and not (shareable and hasattr(study.estimator, "oob_score")):
         raise ValueError(
-            "cv='oob' needs an rforest forest that is not a subclass or in a pipeline, with one "
-            f"value of categorical_features and no fit parameter but sample_weight; "
+            "cv='oob' needs an rforest forest that is not a quantile or auto forest, a subclass or in a "
+            "pipeline, with one value of categorical_features and no fit parameter but sample_weight; "
             f"got {study.estimator!r}."
         )
     return shareable
