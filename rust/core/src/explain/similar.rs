@@ -38,12 +38,12 @@ pub fn similar_rows(
     let (trees, len) = (forest.trees(), training.rows());
     ensure!(len <= MAX_ROWS, "X_train has over {MAX_ROWS} rows");
     ensure!((1..=len).contains(&k), "k must be from 1 to the {len} rows of X_train; got {k}");
-    let (leaves, mut groupings) = (leaves_of(forest, matrix, runner)?, with_room(trees.len())?);
+    let (leaves, mut groupings) = (forest.leaves(matrix, runner)?, with_room(trees.len())?);
     // A few trees at a time, so that the leaves of all training rows take little memory.
     let at_once = 8 * runner.threads_for(usize::MAX);
     for first in (0..trees.len()).step_by(at_once) {
         let count = at_once.min(trees.len() - first);
-        let reached = leaves_of(&forest.select(first..first + count)?, training, runner)?;
+        let reached = forest.select(first..first + count)?.leaves(training, runner)?;
         groupings.extend(runner.map(count, count * len * 4, |own: &mut Vec<u32>, tree, _| {
             lengthen(own, len)?;
             own.iter_mut().zip(reached.chunks_exact(count)).for_each(|(own, leaves)| *own = leaves[tree]);
@@ -69,18 +69,6 @@ pub fn similar_rows(
         Ok(())
     })?;
     Ok(SimilarRows { rows, proximities })
-}
-
-/// Rows x trees.
-fn leaves_of(forest: &Forest, matrix: &Matrix, runner: &Runner) -> Result<Vec<u32>> {
-    let trees = forest.trees();
-    forest.map_blocks(matrix, trees.len(), runner, |block, (): &mut (), leaves, progress| {
-        block.walk_all(trees, matrix, progress, |tree, reached| {
-            for (leaves, leaf) in leaves.chunks_exact_mut(trees.len()).zip(reached) {
-                leaves[tree] = leaf.index() as u32;
-            }
-        })
-    })
 }
 
 /// Where the training rows of a leaf are in a [`Grouping`].

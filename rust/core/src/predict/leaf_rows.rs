@@ -73,6 +73,13 @@ impl<'a> Shelves<'a> {
     }
 }
 
+impl Forest {
+    /// Rows x trees: the leaf that each row reaches, as the tree itself numbers it.
+    pub(crate) fn leaves(&self, matrix: &Matrix, runner: &Runner) -> Result<Vec<u32>> {
+        self.name_leaves(matrix, runner, |_, leaf| leaf as u32)
+    }
+}
+
 /// Notes the leaves that the training data reaches, or with `bags` each tree's own. `targets` is rows x outputs.
 pub fn leaf_rows(
     forest: &Forest,
@@ -113,14 +120,7 @@ pub fn leaf_rows(
     // A few trees at a time, so that the leaves of all rows take little memory beside the result.
     let step = 8 * runner.threads_for(usize::MAX);
     for (group, first) in trees.chunks(step).zip((0..).step_by(step)) {
-        let leaves =
-            forest.map_blocks(matrix, group.len(), runner, |block, (): &mut (), leaves, progress| {
-                block.walk_all(group, matrix, progress, |tree, reached| {
-                    for (leaves, leaf) in leaves.chunks_exact_mut(group.len()).zip(reached) {
-                        leaves[tree] = leaf.index() as u32;
-                    }
-                })
-            })?;
+        let leaves = forest.select(first..first + group.len())?.leaves(matrix, runner)?;
         let jobs = shelves.by_ref().take(group.len()).enumerate();
         let work = group.len() * outputs * room.max(len) * 8;
         runner.for_each(jobs, work, |own: &mut Vec<Seat>, (tree, shelf), progress| {
