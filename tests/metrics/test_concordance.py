@@ -54,3 +54,10 @@ def test_without_a_pair_it_is_undefined(y):
 def test_bad_arguments_are_refused(risk, options, message):
     with pytest.raises(ValueError, match=message):
         concordance_index([(1, 2), (0, 3)], risk, **options)
+
+
+def test_rows_enough_to_be_sorted_in_parts():
+    """Only the two rows of a couple, the times 2i and 2i + 1, are in the wrong order."""
+    time = np.random.default_rng(0).permutation(n := 600_000)
+    pairs = n * (n - 1) // 2
+    assert concordance_index(np.c_[np.ones(n), time], -(time ^ 1)) == (pairs - n // 2) / pairs

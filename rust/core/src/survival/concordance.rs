@@ -1,7 +1,8 @@
 //! Harrell's concordance index, in O(n log n).
 
-use super::{Outcome, Outcomes};
+use super::{Outcome, Outcomes, sort_polling};
 use crate::error::{Result, collected, filled};
+use crate::run::Progress;
 use crate::{Runner, ensure};
 
 /// Among the pairs of an event and a row known to outlast it, the share in which the event has the higher risk.
@@ -18,10 +19,9 @@ pub fn concordance(
 ) -> Result<f64> {
     let rows = signed_times.len();
     ensure!([risks.len(), weights.len()] == [rows; 2], "the times, risks and weights differ in length");
-    let Outcomes { numbers, order } = Outcomes::new(signed_times)?;
     runner.once(|progress| {
-        progress.tick(50 * rows)?;
-        let places = places(risks, tolerance)?;
+        let Outcomes { numbers, order } = Outcomes::polling(signed_times, progress)?;
+        let places = places(risks, tolerance, progress)?;
         // A Fenwick tree, by risk, of the weight that outlasts the rows at hand.
         let mut outlasting = filled(0.0, rows + 1)?;
         let (mut total, mut pairs, mut concordant) = (0.0, 0.0, 0.0);
@@ -55,14 +55,15 @@ struct Place {
     ties: [u32; 2],
 }
 
-fn places(risks: &[f64], tolerance: f64) -> Result<Vec<Place>> {
+fn places(risks: &[f64], tolerance: f64, progress: &Progress) -> Result<Vec<Place>> {
     let mut sorted = collected(risks.iter().copied().enumerate())?;
-    sorted.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
+    sort_polling(&mut sorted, |a, b| a.1.total_cmp(&b.1), progress)?;
     let (mut places, mut start, mut end) = (filled(Place::default(), risks.len())?, 0, 0);
     for (own, &(row, risk)) in sorted.iter().enumerate() {
         start += sorted[start..].iter().take_while(|other| risk - other.1 > tolerance).count();
         end += sorted[end..].iter().take_while(|other| other.1 - risk <= tolerance).count();
         places[row] = Place { own: own as u32, ties: [start as u32, end as u32] };
+        progress.tick(10)?;
     }
     Ok(places)
 }

@@ -10,9 +10,15 @@ mod curves;
 pub use concordance::concordance;
 pub use curves::{Curve, leaf_outcomes, predict_curves};
 
+use std::cmp::Ordering;
+
 use crate::error::{Result, collected, filled};
+use crate::run::Progress;
 use crate::tree::Form;
-use crate::{MAX_ROWS, Tree, ensure};
+use crate::{MAX_ROWS, Runner, Tree, ensure};
+
+/// A sort of this many takes a few milliseconds.
+const SORTED_AT_ONCE: usize = 1 << 18;
 
 /// Twice the number of distinct event times after a row's time, plus one if it is an event.
 ///
@@ -47,21 +53,42 @@ pub(crate) struct Outcomes {
 
 impl Outcomes {
     pub fn new(signed_times: &[f64]) -> Result<Self> {
+        Runner::new(1).once(|progress| Self::polling(signed_times, progress))
+    }
+
+    fn polling(signed_times: &[f64], progress: &Progress) -> Result<Self> {
         ensure!(signed_times.len() <= MAX_ROWS, "y has over {MAX_ROWS} rows");
         ensure!(signed_times.iter().all(|time| time.is_finite()), "y holds a time that is not finite");
         // The bits of a magnitude rise with it. Inverted, with the sign last, they put the latest time first, and
         // the censored before the events.
         let keys = signed_times.iter().enumerate();
         let mut keys = collected(keys.map(|(row, time)| (!time.to_bits().rotate_left(1), row as u32)))?;
-        keys.sort_unstable();
+        sort_polling(&mut keys, Ord::cmp, progress)?;
         let (mut numbers, mut later) = (filled(0.0, keys.len())?, 0);
         for alike in keys.chunk_by(|a, b| a.0 == b.0) {
             let event = alike[0].0 & 1;
             alike.iter().for_each(|&(_, row)| numbers[row as usize] = (2 * later + event) as f64);
             later += event;
+            progress.tick(10 * alike.len())?;
         }
         Ok(Self { numbers, order: collected(keys.iter().map(|key| key.1))? })
     }
+}
+
+/// An unstable sort that can be stopped. It parts the items at their median until the parts are quick to sort.
+fn sort_polling<T>(
+    items: &mut [T],
+    compare: impl Fn(&T, &T) -> Ordering + Copy,
+    progress: &Progress,
+) -> Result<()> {
+    progress.tick(10 * items.len())?;
+    if items.len() <= SORTED_AT_ONCE {
+        items.sort_unstable_by(compare);
+        return Ok(());
+    }
+    let (lower, _, higher) = items.select_nth_unstable_by(items.len() / 2, compare);
+    sort_polling(lower, compare, progress)?;
+    sort_polling(higher, compare, progress)
 }
 
 impl Tree {
