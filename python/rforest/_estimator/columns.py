@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.columns import open_rows, take_columns
-from rforest._data.table import Schema
 from rforest._data.table.arrays import is_frame
-from rforest._estimator.saving import Savable
+from rforest._estimator.saving import HasSchema, Savable
 from rforest._format.learned import Learned
 from rforest._format.models import reading
 from rforest._format.values import BUILTIN
@@ -22,10 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class ColumnRecord(Protocol):
-    @property
-    def schema(self) -> Schema: ...
-
+class ColumnRecord(HasSchema, Protocol):
     def to_learned(self) -> Learned: ...
 
     @classmethod
@@ -87,21 +83,6 @@ class ColumnModel(Savable[Record], Transformer):
         if input_features is None:
             input_features = [f"x{feature}" for feature in range(self.n_features_in_)]
         return np.array(input_features, object)
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns seen by `fit`."""
-        return self._fitted.schema.n_features
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        """The column names seen by `fit`, if they were all strings."""
-        names = self._fitted.schema.names
-        if names is None or not all(isinstance(name, str) for name in names):
-            raise AttributeError(
-                "feature_names_in_ needs a model fitted on a frame whose columns have string names."
-            )
-        return np.array(names, dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, SupportsIndex, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from rforest._data.table import Schema
 from rforest._format import container
 from rforest._format.models import File, Saved, from_bytes, to_sections, write
 from rforest._format.values import BUILTIN
@@ -13,7 +17,13 @@ from rforest.exceptions import NotFittedError
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-Record = TypeVar("Record")
+
+class HasSchema(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
+
+Record = TypeVar("Record", bound=HasSchema)
 
 
 class _Unfitted:
@@ -32,6 +42,21 @@ class Savable(BaseEstimator, Generic[Record]):
         """The one way to become fitted."""
         self._fitted = fitted
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen by `fit`."""
+        return self._fitted.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The column names seen by `fit`, if they were all strings."""
+        names = self._fitted.schema.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError(
+                "feature_names_in_ needs a model fitted on a frame whose columns have string names."
+            )
+        return np.array(names, dtype=object)
 
     def _export(self, fitted: Record) -> Any:
         """The record as the format takes it: a `Fitted` or a `Learned`."""
