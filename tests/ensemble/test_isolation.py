@@ -261,3 +261,10 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(run_script):
             print(len(model), model.max_samples_)
     """
     assert run_script(code) == "2 2"
+
+
+def test_there_is_nothing_out_of_bag(model):
+    with pytest.raises(AttributeError, match="no target"):
+        _ = model.oob_score_
+    with pytest.raises(TypeError, match="no target"):
+        rforest.inspection.oob_permutation_importance(model, None, None)

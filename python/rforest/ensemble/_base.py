@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
@@ -77,12 +78,18 @@ class BaseForest(Bagged):
         return plan_bagging(self, data, self._deciding.learner)
 
     def _grow(self, data: Training, plan: Plan) -> _core.Forest:
+        with self._progress(len(plan.bagging.seeds)) as advance:
+            return plan.grow(data, thread_count(self.n_jobs), advance)
+
+    @contextmanager
+    def _progress(self, n_trees: int) -> Iterator[Callable[[int], object] | None]:
         if not self.verbose:
-            return plan.grow(data, thread_count(self.n_jobs))
+            yield None
+            return
         from tqdm.auto import tqdm
 
-        with tqdm(total=len(plan.bagging.seeds), desc=type(self).__name__, unit="tree") as bar:
-            return plan.grow(data, thread_count(self.n_jobs), bar.update)
+        with tqdm(total=n_trees, desc=type(self).__name__, unit="tree") as bar:
+            yield bar.update
 
     def _add_trees(self, data: Training) -> Fitted:
         same_data = self._fitted.fingerprint == data.fingerprint(thread_count(self.n_jobs))
@@ -90,10 +97,7 @@ class BaseForest(Bagged):
             raise ValueError(f"{type(self).__name__} can only warm-start on the X and y of its earlier fit.")
         earlier, plan = self._fitted, self._plan(data)
         kept, wanted = len(earlier.forest), len(plan.bagging.seeds)
-        if wanted < kept:
-            raise ValueError(
-                f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
-            )
+        check_warm_start(kept, wanted)
         added = select_trees(plan.bagging, kept)
         bagging = join_baggings(earlier.bagging, added) if same_data else None
         if bagging is None and (user := self._deciding.learner or (self.oob_score and "oob_score")):
@@ -102,9 +106,7 @@ class BaseForest(Bagged):
                 "other data or drawn in another way. Do without it, or set warm_start=False."
             )
         forest = earlier.forest
-        if wanted == kept:
-            warn_caller("Warm-start fitting without increasing n_estimators does not fit new trees.")
-        else:
+        if wanted > kept:
             forest = _core.Forest.join([forest, self._grow(data, plan._replace(bagging=added))])
         if bagging is not None:
             return self._record(data, plan._replace(bagging=bagging), forest)
@@ -235,6 +237,15 @@ class ForestRegressor(BaseForest, BaggedRegressor):
         """Trees x rows: the number that each tree predicts. Several outputs add a last axis."""
         values = self._ask(_core.Forest.predict_trees, X)
         return values[:, :, 0] if values.shape[2] == 1 else values
+
+
+def check_warm_start(kept: int, wanted: int) -> None:
+    if wanted < kept:
+        raise ValueError(
+            f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
+        )
+    if wanted == kept:
+        warn_caller("Warm-start fitting without increasing n_estimators does not fit new trees.")
 
 
 def _conform(data: Training, earlier: Fitted) -> Training:

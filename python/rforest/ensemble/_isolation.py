@@ -21,7 +21,7 @@ from rforest._model.isolation import Draws, Isolation, skip_targets
 from rforest._model.seeds import draw_seeds
 from rforest._model.threads import thread_count
 from rforest._spec import Bagging, Compressed, Floats, Indices, Matrix
-from rforest.ensemble._base import BaseForest
+from rforest.ensemble._base import BaseForest, check_warm_start
 from rforest.tree import BaseDecisionTree, ExtraTreeRegressor
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class IsolationForest(BaseForest):
     _estimator_type = "outlier_detector"
     _tree_class = ExtraTreeRegressor
     _rules = _RULES
+    _answers_as_its_trees = True
 
     max_samples: int | float | str
     max_features: int | float
@@ -145,12 +146,7 @@ class IsolationForest(BaseForest):
         (n_rows, n_features), wanted = shape, int(self.n_estimators)
         if (max_features := params.feature_count(self.max_features, n_features, False)) > n_features:
             raise ValueError(f"max_features={self.max_features} is more than the {n_features} features of X.")
-        if wanted < kept:
-            raise ValueError(
-                f"n_estimators={wanted} must be at least the {kept} fitted trees when warm_start=True."
-            )
-        if wanted == kept:
-            warn_caller("Warm-start fitting without increasing n_estimators does not fit new trees.")
+        check_warm_start(kept, wanted)
         size = self._sample_size(n_rows)
         if weights is not None and not self.bootstrap:
             size = min(size, int(np.count_nonzero(weights)))
@@ -173,13 +169,8 @@ class IsolationForest(BaseForest):
 
     def _isolate(self, matrix: Matrix, schema: Schema, draws: Draws) -> _core.Forest:
         labels = [(feature, schema.special[feature].other or 0.0) for feature in schema.categorical]
-        grow = partial(_core.isolate, matrix, *draws, labels, thread_count(self.n_jobs))
-        if not self.verbose:
-            return grow()
-        from tqdm.auto import tqdm
-
-        with tqdm(total=len(draws.bagging.seeds), desc=type(self).__name__, unit="tree") as bar:
-            return grow(bar.update)
+        with self._progress(len(draws.bagging.seeds)) as advance:
+            return _core.isolate(matrix, *draws, labels, thread_count(self.n_jobs), advance)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> NoReturn:
         raise ValueError(
@@ -198,6 +189,10 @@ class IsolationForest(BaseForest):
     def _isolation(self) -> Isolation:
         assert self._fitted.isolation is not None
         return self._fitted.isolation
+
+    @property
+    def _out_of_bag(self) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} has no target, and so no out-of-bag score.")
 
     def score_samples(self, X: Any) -> Floats:
         """For each row, a score between -1 and 0. The lower, the odder; -0.5 is a path of average length."""
