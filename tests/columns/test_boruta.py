@@ -10,8 +10,11 @@ import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from rforest import Boruta, DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor
-from rforest.feature_selection._boruta import _holds_amounts
+import rforest
+from rforest import Boruta, RandomForestClassifier, RandomForestRegressor, RandomSurvivalForest
+from rforest._data.outcomes import encode_outcomes
+from rforest.exceptions import AmbiguousDataWarning
+from rforest.feature_selection._boruta import _holds_amounts, _usual_class
 
 RELEVANT = ["a", "b", "twin", "sum", "flag", "group"]
 
@@ -109,6 +112,7 @@ def test_a_sparse_matrix():
     [
         RandomForestClassifier(class_weight="balanced"),
         RandomForestClassifier(bootstrap=False),
+        RandomForestClassifier(bootstrap=False, calibrate=True, threshold="f1"),
         RandomForestRegressor(40, monotonic_cst=[1, 0, 0, 0], max_features=0.3),
     ],
     ids=repr,
@@ -120,9 +124,36 @@ def test_a_given_forest_finds_a_rare_class(forest):
     assert not hasattr(forest, "estimators_")
 
 
-def test_only_a_forest_will_do():
-    with pytest.raises(ValueError, match="must be an rforest forest"):
-        Boruta(DecisionTreeClassifier()).fit(*table(0))
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "AutoForestClassifier", "IsolationForest"])
+def test_only_a_plain_forest_will_do(name):
+    with pytest.raises(ValueError, match=f"must be an rforest random forest or extra trees.*{name}"):
+        Boruta(getattr(rforest, name)()).fit(*table(0))
+
+
+@pytest.mark.parametrize("follow_up", [2, 1e9], ids=["censored", "complete"])
+def test_survival_keeps_what_moves_the_hazard_and_not_what_moves_the_censoring(follow_up):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 6))
+    event, end = rng.exponential(np.exp(X[:, 0] - X[:, 1])), rng.exponential(follow_up * np.exp(X[:, 2]))
+    y = np.rec.fromarrays([event <= end, np.minimum(event, end)])
+    selector = Boruta(max_iter=15, random_state=0)
+    assert selector.fit(X, y).get_support(indices=True).tolist() == [0, 1]
+    history, frame = selector.importance_history_, pd.DataFrame({"days": y.f1, "died": y.f0.astype(int)})
+    with pytest.warns(AmbiguousDataWarning, match="read as an event and a time"):
+        assert_array_equal(selector.fit(X, frame).importance_history_, history)
+    selector.set_params(estimator=RandomSurvivalForest())
+    assert_array_equal(selector.fit(X, frame).importance_history_, history)
+
+
+def test_log_rank_scores_are_events_less_the_pooled_hazard():
+    scores = encode_outcomes([(1, 5), (0, 2), (1, 2), (0, 1), (1, 2)]).log_rank_scores()
+    assert scores.tolist() == [1 - 1.5, -0.5, 1 - 0.5, 0, 1 - 0.5]
+
+
+def test_other_pairs_of_targets_are_no_outcomes():
+    rows = np.arange(50)
+    assert _usual_class(np.c_[rows % 2, rows % 3]) is RandomForestClassifier
+    assert _usual_class(np.c_[rows % 2, rows - 9]) is RandomForestRegressor
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,7 @@ def test_every_form_reads_the_same(y):
         (np.c_[EVENT, TIME] * 1j, "holds 0j"),
         (frame().assign(third=1), r"two columns, but its shape is \(6, 3\)"),
         (TIME, r"its shape is \(6,\)"),
+        (frame([{1}] * 6), "A column of y holds a set"),
         (None, "it is None"),
         (frame()[:5], "X has 6 rows and y has 5"),
     ],

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.table.cells import Cells, Typed, code_objects
+from rforest._data.table.values import Misread
 from rforest._data.targets import Targets
 from rforest._spec import Floats
 
@@ -37,6 +38,19 @@ class Outcomes(Targets):
         y = np.empty(len(self.values), [("event", bool), ("time", np.float64)])
         y["event"], y["time"] = self.events, np.abs(self.values[:, 0])
         return y
+
+    def fingerprinted(self) -> Floats:
+        """The fingerprint takes no notice of the sign of a zero, so the events get a column."""
+        return np.column_stack([self.values, self.events])
+
+    def log_rank_scores(self) -> Floats:
+        """Each row's event, less the pooled Nelson-Aalen hazard at its time: high if it came early.
+
+        Their sum over a group of rows is the numerator of its log-rank statistic.
+        """
+        _, places, counts = np.unique(np.abs(self.values[:, 0]), return_inverse=True, return_counts=True)
+        at_risk = counts[::-1].cumsum()[::-1]
+        return np.asarray(self.events - (np.bincount(places, self.events) / at_risk).cumsum()[places])
 
     def timeline(self) -> Timeline:
         times, places = np.unique(np.abs(self.values[:, 0]), return_inverse=True)
@@ -83,7 +97,11 @@ class _Column(NamedTuple):
 
 def encode_outcomes(y: Any, n_rows: int | None = None, name: str = "y") -> Outcomes:
     """The two columns may come in either order, and are told apart by what they hold."""
-    event, time = _tell_apart([_read_column(*column) for column in _split(y, name)])
+    try:
+        columns = _split(y, name)
+    except Misread as error:
+        raise ValueError(f"A column of {name} {error}") from None
+    event, time = _tell_apart([_read_column(*column) for column in columns])
     if n_rows not in (None, len(time.values)):
         raise ValueError(
             f"X and y have inconsistent numbers of samples: X has {n_rows} rows and y has {len(time.values)}."

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest._data.ambiguity import warn_caller, warning_once
+from rforest._data.ambiguity import warn_ambiguous, warn_caller, warning_once
+from rforest._data.outcomes import encode_outcomes
 from rforest._display.ranges import plot_ranges
 from rforest._display.text import feature_names
 from rforest._estimator.columns import ColumnModel, named_in_files
@@ -17,7 +19,7 @@ from rforest._model.seeds import draw_seeds
 from rforest._model.threads import thread_count
 from rforest._spec import Floats, Indices
 from rforest.base import clone
-from rforest.ensemble import RandomForestClassifier, RandomForestRegressor
+from rforest.ensemble import RandomForestClassifier, RandomForestRegressor, RandomSurvivalForest
 from rforest.ensemble._base import BaseForest, ForestClassifier, ForestRegressor
 from rforest.feature_selection._selection import CONFIRMED, REJECTED, TENTATIVE, Selection, select
 from rforest.feature_selection._shadows import Contest
@@ -48,6 +50,7 @@ class Boruta(ColumnModel[Selection]):
     estimator : rforest forest or None, default=None
         The forest to grow, whose own `random_state` is not used. None is a random forest with
         `max_features="sqrt"`. It classifies labels and up to 20 different whole numbers, and else regresses.
+        An event and a time get a survival forest, whose trees are grown on the rows' log-rank scores.
     n_estimators : int or "auto", default="auto"
         The trees of each round. "auto" is the forest's own number, or more if there are many columns.
     max_iter : int, default=100
@@ -73,7 +76,7 @@ class Boruta(ColumnModel[Selection]):
     _record_class = Selection
     _rules: ClassVar[params.Rules] = {
         **params.RULES,
-        "estimator": [params.Kind("an rforest forest that classifies or regresses, or None", _is_forest)],
+        "estimator": [params.Kind("an rforest random forest or extra trees, or None", _is_forest)],
         "n_estimators": [*params.RULES["n_estimators"], params.words("auto")],
         "max_iter": [params.whole(1)],
         "alpha": [params.number("(0, 0.5)", lambda value: 0 < value < 0.5)],
@@ -114,17 +117,12 @@ class Boruta(ColumnModel[Selection]):
             return self._adopt(select(contest, data.schema, self.alpha, self.max_iter))
 
     def _forest_for(self, y: Any) -> BaseForest:
-        forest: BaseForest
-        if self.estimator is None:
-            forest = (RandomForestRegressor if _holds_amounts(y) else RandomForestClassifier)(
-                max_features="sqrt"
-            )
-        else:
-            forest = clone(self.estimator)
+        forest = _usual_class(y)(max_features="sqrt") if self.estimator is None else clone(self.estimator)
         for name in "categorical_features", "n_jobs":
             if (value := getattr(self, name)) is not None:
                 setattr(forest, name, value)
-        forest.oob_score = False
+        # A round reads only the trees.
+        forest.oob_score, forest.calibrate, forest.threshold = False, False, None
         forest._check_params()
         return forest
 
@@ -203,6 +201,23 @@ class Boruta(ColumnModel[Selection]):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
+
+
+def _usual_class(y: Any) -> Callable[..., BaseForest]:
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        return RandomSurvivalForest
+    try:
+        times = np.abs(encode_outcomes(y).values)
+    except ValueError:
+        return RandomForestRegressor if _holds_amounts(y) else RandomForestClassifier
+    if not _holds_amounts(times):
+        return RandomForestClassifier
+    warn_ambiguous(
+        "outcomes",
+        "y is read as an event and a time. Pass estimator=RandomSurvivalForest() to confirm that, or a "
+        "RandomForestRegressor() if it holds two targets.",
+    )
+    return RandomSurvivalForest
 
 
 def _holds_amounts(y: Any) -> bool:

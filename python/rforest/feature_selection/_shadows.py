@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from rforest import _core
+from rforest._data.outcomes import Outcomes
 from rforest._data.table import Schema, arrays
-from rforest._model.bagging import select_trees
+from rforest._data.targets import Targets
+from rforest._model.bagging import IN_BAG, select_trees
 from rforest._model.params import feature_count
 from rforest._model.training import Plan, Training
 from rforest._spec import Bagging, Compressed, Floats, Indices, Matrix
@@ -24,8 +26,6 @@ from rforest.ensemble._base import BaseForest
 _ROOT_DRAWS = 10
 # Importances are held for this many trees x columns at a time.
 _MOST_FALLS = 1 << 19
-# The share of the rows that a bootstrap draws.
-_IN_BAG = 1 - 1 / math.e
 
 
 class Contest:
@@ -58,6 +58,10 @@ class Contest:
         forest.n_estimators = max(self._fewest_trees, _ROOT_DRAWS * width // drawn if self._is_auto else 0)
         forest.random_state = int(self._random.integers(2**32))
         targets, settings, bagging = forest._plan(self._data)
+        if isinstance(targets, Outcomes):
+            # A tree's error needs a number for each row, which a censored time is not.
+            targets = Targets(targets.log_rank_scores()[:, None])
+            settings = settings._replace(criterion="squared_error")
         monotonic = None if settings.monotonic is None else np.take(settings.monotonic, sources).tolist()
         return Plan(targets, settings._replace(max_features=drawn, monotonic=monotonic), _fair(bagging))
 
@@ -66,7 +70,7 @@ def _fair(bagging: Bagging) -> Bagging:
     """Every row must be left out at times. A bootstrap by weight would keep a rare class in all bags."""
     if bagging.kind == "all" or (bagging.kind == "bootstrap" and bagging.weights is not None):
         n_rows = bagging.n_rows if bagging.weights is None else int(np.count_nonzero(bagging.weights))
-        size = min(math.ceil(_IN_BAG * n_rows), bagging.size)
+        size = min(math.ceil(IN_BAG * n_rows), bagging.size)
         return bagging._replace(kind="subsample", size=size)
     return bagging
 
