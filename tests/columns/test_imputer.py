@@ -119,3 +119,10 @@ def test_a_real_table(data_dir):
     wrong = np.mean((filled != X).to_numpy()[:, labels], axis=0, where=hidden[:, labels])
     assert filled.notna().all(axis=None) and wrong.mean() < 0.3
     assert_allclose(imputer.oob_errors_[labels], wrong, atol=0.08)
+
+
+def test_max_samples_beyond_the_cells_of_a_column_changes_nothing():
+    X = np.random.default_rng(0).normal(size=(2000, 1)).repeat(2, axis=1)
+    X[100:, 1] = np.nan
+    usual, bounded = (ForestImputer(20, max_samples=size, random_state=0).fit(X) for size in (None, 1000))
+    assert bounded.oob_errors_[1] == usual.oob_errors_[1] < 0.3

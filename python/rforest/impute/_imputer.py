@@ -51,7 +51,8 @@ class ForestImputer(ColumnModel[Imputation]):
     min_samples_leaf : int or float, default=2
         The fewest distinct rows in a leaf. Raising it shrinks the model.
     max_samples : int, float, "sqrt" or None, default=None
-        How many rows each tree draws. A count bounds the size of the model on a long table.
+        How many rows each tree draws, up to the number that have its column. A count bounds the size of
+        the model on a long table.
     skip_complete : bool, default=False
         Whether to grow no forest for a column without gaps at `fit`. `transform` then fills it with its
         median or commonest label.

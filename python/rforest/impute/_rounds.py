@@ -117,7 +117,8 @@ class Rounds:
         predictors = table[known[places]]
         predictors[:, feature] = 0
         plan = model._plan(data := Training(predictors, self._schema, targets))
-        bagging = plan.bagging._replace(size=min(plan.bagging.size, most_draws))
+        # More draws than a column has cells would leave none of them out of bag.
+        bagging = plan.bagging._replace(size=min(plan.bagging.size, most_draws, len(places)))
         forest = plan._replace(bagging=bagging).grow(data, self._threads)
 
         n_trained = places.searchsorted(n_probes)
