@@ -1,6 +1,7 @@
 import datetime as dt
 import itertools
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import sklearn.inspection
 
 import rforest
 from rforest import RandomForestClassifier, RandomForestRegressor, _core
-from rforest.inspection import partial_dependence
+from rforest.inspection import _dependence, partial_dependence
 
 
 def numbers(n=300, missing=0.0):
@@ -27,6 +28,8 @@ def classes(y, count):
 
 def values_of(model, X):
     """Outputs x rows, as partial dependence lists them."""
+    if hasattr(model, "score_samples"):
+        return model.score_samples(X)[None]
     if not hasattr(model, "predict_proba"):
         return model.predict(X).reshape(X.shape[0], -1).T
     proba = model.predict_proba(X)
@@ -44,12 +47,17 @@ def predicted(model, X, features, grid_values):
 
 
 def check(model, X, features, **options):
-    both = partial_dependence(model, X, features, "both", **options)
-    expected = predicted(model, X, features, both.grid_values)
-    np.testing.assert_array_equal(both.individual, expected)
-    mean = np.average(expected, axis=1, weights=options.get("sample_weight"))
-    for average in both.average, partial_dependence(model, X, features, **options).average:
-        np.testing.assert_allclose(average, mean, rtol=0, atol=1e-12 * np.abs(expected).max())
+    """By both methods, whichever the size of the grid would pick."""
+    expected = None
+    for is_small in True, False:
+        with mock.patch.object(_dependence, "_is_small", return_value=is_small):
+            both = partial_dependence(model, X, features, "both", **options)
+            averages = both.average, partial_dependence(model, X, features, **options).average
+        expected = predicted(model, X, features, both.grid_values) if expected is None else expected
+        np.testing.assert_array_equal(both.individual, expected)
+        mean = np.average(expected, axis=1, weights=options.get("sample_weight"))
+        for average in averages:
+            np.testing.assert_allclose(average, mean, rtol=0, atol=1e-12 * np.abs(expected).max())
     return both
 
 
@@ -63,6 +71,10 @@ MODELS = {
     ),
     "one tree": lambda X, y: rforest.DecisionTreeClassifier(max_leaf_nodes=30).fit(X, classes(y, 3)),
     "no split": lambda X, y: rforest.DecisionTreeRegressor(min_samples_split=999).fit(X, y),
+    "isolation": lambda X, y: rforest.IsolationForest(n_estimators=5, random_state=0).fit(X),
+    "survival": lambda X, y: rforest.RandomSurvivalForest(5, random_state=0).fit(
+        X, np.c_[X[:, 3] > 0, abs(y)]
+    ),
     "huge values": lambda X, y: RandomForestRegressor(3, random_state=0).fit(X, y * 1e299),
 }
 
@@ -165,6 +177,31 @@ def test_grids_are_in_the_users_terms(table):
     custom = {"label": ["c", None, "unseen", "a"], 3: ["2024-03-01", dt.date(2024, 2, 1), None]}
     with pytest.warns(UserWarning, match="did not see"):
         check(*table, ["label", "day"], custom_values=custom)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_point_is_not_rounded_to_the_type_of_x(dtype):
+    X = np.arange(40, dtype=dtype).reshape(20, 2)
+    model = rforest.DecisionTreeRegressor().fit(X[:, :1], X[:, 0] > 11)
+    found = partial_dependence(model, X[:, :1], 0, custom_values={0: [10.9, 11.1]})
+    assert found.average.tolist() == [[0, pytest.approx(1)]]
+
+
+def test_an_auto_forest_with_dates(table):
+    model, frame = table
+    auto = rforest.AutoForestRegressor(effort=0.1, random_state=0).fit(frame, model.predict(frame))
+    assert "day: day of week" in auto.derived_features_
+    check(auto, frame[:50], ["flag", "day"], grid_resolution=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [("isolation", "Score (lower is odder)"), ("survival", "Risk score"), ("regressor", "Prediction")],
+)
+def test_the_plot_names_what_it_shows(name, title):
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    X, y = numbers()
+    assert partial_dependence(MODELS[name](X, y), X, 0).plot(ax=figure.subplots()).get_ylabel() == title
 
 
 def test_a_mostly_constant_column_spans_its_values():

@@ -44,7 +44,7 @@ def plot_dependence(
     average: Floats | None,
     individual: Floats | None,
     outputs: list[str],
-    classifies: bool,
+    quantity: str,
     top: int | None,
     ax: Any,
 ) -> Any:
@@ -54,8 +54,7 @@ def plot_dependence(
     if len(outputs) > (1 if average is None or len(scales) == 2 else _MOST_OUTPUTS):
         raise ValueError(f"This plot cannot show {len(outputs)} outputs. Pick one: output={outputs[0]!r}.")
     outputs = [shorten(printable(name), _LONGEST_LABEL) for name in outputs]
-    title = "Probability" if classifies else "Prediction"
-    title += f" of {outputs[0]}" if len(outputs) == 1 and outputs[0] else ""
+    title = f"{quantity} of {outputs[0]}" if len(outputs) == 1 and outputs[0] else quantity
     first, *others = (_place(scale, top) for scale in scales)
     if others:
         if average is None:

@@ -15,19 +15,22 @@ from rforest._data.weights import check_sample_weight
 from rforest._display.dependence import Scale, plot_dependence
 from rforest._display.text import output_names
 from rforest._estimator import Predictor
+from rforest._model.fitted import Fitted
 from rforest._model.params import is_whole
 from rforest._model.seeds import draw_seeds
-from rforest._spec import Floats, Indices, Matrix
+from rforest._spec import Compressed, Floats, Indices, Matrix
 from rforest.inspection._grid import Axis, read_axes
-from rforest.inspection._inputs import check_model
+from rforest.inspection._inputs import check_answers
 
 if TYPE_CHECKING:
     from rforest._model.seeds import RandomState
 
 # What max_samples="auto" allows: rows, and numbers in `individual`.
 _MOST_ROWS, _MOST_VALUES = 10_000, 2**25
-# A calibration is applied to about this many numbers at a time.
+# Where an average needs each row's answers, it holds about this many numbers at a time.
 _VALUES_AT_ONCE = 2**21
+# With more rows x points than this, the walk beats predicting at each point.
+_MOST_COPIES = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class PartialDependence:
     feature_names: list[str]
     output_names: list[str] | None
     _axes: list[Axis] = field(repr=False)
-    _classifies: bool = field(repr=False)
+    _quantity: str = field(repr=False)
 
     def __getitem__(self, key: str) -> Any:
         if key not in ("grid_values", "average", "individual") or getattr(self, key) is None:
@@ -75,7 +78,7 @@ class PartialDependence:
         average, individual = (
             None if part is None else part[shown] for part in (self.average, self.individual)
         )
-        return plot_dependence(scales, average, individual, names[shown], self._classifies, top, ax)
+        return plot_dependence(scales, average, individual, names[shown], self._quantity, top, ax)
 
 
 def partial_dependence(
@@ -94,7 +97,8 @@ def partial_dependence(
     """What the model predicts for the rows of X when one or two columns are set to each point of a grid.
 
     The values are those of `predict_proba` for a classifier and of `predict` for a regressor, as with
-    scikit-learn's `method="brute"`.
+    scikit-learn's `method="brute"`. A survival forest gives its risk score, and an isolation forest
+    `score_samples`.
 
     Parameters
     ----------
@@ -120,14 +124,14 @@ def partial_dependence(
     """
     if not isinstance(kind, str) or kind not in ("average", "individual", "both"):
         raise ValueError(f"kind must be 'average', 'individual' or 'both'; got {kind!r}.")
-    predictor = check_model(model, ["predict_proba" if hasattr(model, "predict_proba") else "predict"])
+    predictor = check_answers(model)
     fitted = predictor.fitted
     matrix = fitted.encode(X)
     check_row_order(X, sample_weight=sample_weight)
     weights = check_sample_weight(sample_weight, matrix.shape[0])
     axes = read_axes(fitted, matrix, features, grid_resolution, percentiles, custom_values)
     names = output_names(fitted)
-    per_row = 1 if kind == "average" else len(names or [""]) * math.prod(len(axis.values) for axis in axes)
+    per_row = 1 if kind == "average" else len(names or [""]) * _n_points(axes)
     rows = _sample(matrix.shape[0], weights, max_samples, per_row, random_state)
     weights = None if weights is None else weights[rows]
 
@@ -147,14 +151,28 @@ def partial_dependence(
         [axis.name for axis in axes],
         names and names[shown],
         axes,
-        fitted.classes is not None,
+        _quantity(fitted),
     )
+
+
+def _quantity(fitted: Fitted) -> str:
+    if fitted.isolation is not None:
+        return "Score (lower is odder)"
+    if fitted.timeline is not None:
+        return "Risk score"
+    return "Prediction" if fitted.classes is None else "Probability"
 
 
 def _individual(predictor: Predictor, matrix: Matrix, rows: Indices, axes: list[Axis]) -> Floats:
     """Rows x value x grid."""
-    means = _walk(predictor, matrix, rows, axes, True)
-    return np.moveaxis(predictor.fitted.answer(*(np.moveaxis(own, 1, -1) for own in means)), -1, 1)
+    fitted = predictor.fitted
+    if _is_small(fitted, matrix, rows, axes):
+        answers = _predict_copies(predictor, np.asarray(matrix)[rows], axes)
+    else:
+        answers = fitted.answer(
+            *(np.moveaxis(own, 1, -1) for own in _walk(predictor, matrix, rows, axes, True))
+        )
+    return np.moveaxis(answers if fitted.isolation is None else fitted.isolation.scores(answers), -1, 1)
 
 
 def _average(
@@ -162,17 +180,40 @@ def _average(
 ) -> Floats:
     """Value x grid."""
     fitted = predictor.fitted
-    if fitted.calibration is None or fitted.classes is None:
+    # Calibrations and isolation scores are curved, so they must come before the mean over the rows.
+    is_linear = fitted.isolation is None and (fitted.calibration is None or fitted.classes is None)
+    if is_linear and not _is_small(fitted, matrix, rows, axes):
         means = _walk(predictor, matrix, rows, axes, False, weights)
         return np.moveaxis(fitted.answer(*(np.moveaxis(own, 0, -1) for own in means)), -1, 0)
-    # The mean of calibrated probabilities is not the calibration of the mean.
-    per_row = len(fitted.classes[0]) * math.prod(len(axis.values) for axis in axes)
+    per_row = len(output_names(fitted) or [""]) * _n_points(axes)
     step, shares, total = max(1, _VALUES_AT_ONCE // per_row), _shares(rows, weights), np.zeros(1)
     for part in (slice(start, start + step) for start in range(0, len(rows), step)):
         total = total + np.einsum(
             "r,r...->...", shares[part], _individual(predictor, matrix, rows[part], axes)
         )
     return total
+
+
+def _n_points(axes: list[Axis]) -> int:
+    return math.prod(len(axis.values) for axis in axes)
+
+
+def _is_small(fitted: Fitted, matrix: Matrix, rows: Indices, axes: list[Axis]) -> bool:
+    """Whether to predict at each point. A step of the walk is dearer, so rows and points must share it."""
+    copies = len(rows) * (points := _n_points(axes))
+    if isinstance(matrix, Compressed) or copies > min(_MOST_COPIES, _VALUES_AT_ONCE // matrix.shape[1]):
+        return False
+    # Both limits are measured. In large trees, few rows meet at a node.
+    return points <= (8 if 2 * copies < fitted.forest.leaf_counts().mean() else 4)
+
+
+def _predict_copies(predictor: Predictor, matrix: NDArray[Any], axes: list[Axis]) -> Floats:
+    """Rows x grid x value. A row's copies lie together, and so find the same nodes in the cache."""
+    (fitted, threads, hard), shape = predictor, (len(matrix), *(len(axis.values) for axis in axes))
+    copies = matrix.astype(np.float64, copy=False).repeat(_n_points(axes), axis=0)
+    for axis, places in zip(axes, np.indices(shape[1:]), strict=True):
+        copies[:, axis.features] = np.tile(axis.encoded[places.ravel()], (len(matrix), 1))
+    return fitted.predict(copies, threads, hard).reshape(*shape, -1)
 
 
 def _shares(rows: Indices, weights: Floats | None) -> Floats:
