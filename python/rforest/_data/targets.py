@@ -47,6 +47,10 @@ class Targets(NamedTuple):
         columns = [labels.take(codes) for labels, codes in zip(self.classes, self.values.T, strict=True)]
         return np.stack(columns if same_kind else [column.astype(object) for column in columns], axis=1)
 
+    def fingerprinted(self) -> NDArray[Any]:
+        """The numbers that tell this `y` from another."""
+        return self.values
+
     def renumber(self, classes: Classes) -> Targets:
         """The same labels, numbered as in `classes`, which must hold them all."""
         assert self.classes is not None

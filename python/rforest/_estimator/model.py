@@ -132,21 +132,6 @@ class TreeModel(Savable[Fitted]):
         return view
 
     @property
-    def n_features_in_(self) -> int:
-        """The number of columns seen by `fit`."""
-        return self._fitted.schema.n_features
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        """The column names seen by `fit`, if they were all strings."""
-        names = self._fitted.schema.names
-        if names is None or not all(isinstance(name, str) for name in names):
-            raise AttributeError(
-                "feature_names_in_ needs a model fitted on a frame whose columns have string names."
-            )
-        return np.array(names, dtype=object)
-
-    @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """For each column, whether it holds labels, ordered or not. None if no column does."""
         mask = np.zeros(self.n_features_in_, bool)

@@ -44,6 +44,8 @@ def usual_scoring(targets: Targets) -> str:
 def check_scoring(name: str, scoring: Any, targets: Targets) -> Callable[..., Any]:
     """The scorer for the parameter `name`, unless it is known not to suit the targets."""
     scorer = get_scorer(scoring)
+    if isinstance(targets, Outcomes) and isinstance(scoring, str) and scoring != "concordance_index":
+        raise ValueError(f"{name}={scoring!r} cannot score censored times. Use 'concordance_index'.")
     if (
         isinstance(scorer, Scorer)
         and targets.classes is None

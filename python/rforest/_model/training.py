@@ -29,7 +29,7 @@ class Training(NamedTuple):
         return _core.Table(self.matrix, self.schema.categorical, threads)
 
     def fingerprint(self, threads: int) -> tuple[int, int]:
-        return _core.fingerprint(self.matrix, self.targets.values, threads, by_column=True)
+        return _core.fingerprint(self.matrix, self.targets.fingerprinted(), threads, by_column=True)
 
 
 class Plan(NamedTuple):

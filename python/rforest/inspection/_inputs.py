@@ -11,11 +11,15 @@ from rforest._data.targets import Targets, encode_labels, encode_numbers
 from rforest._estimator import Classifier, Predictor, Regressor, own_method, predictor_of
 from rforest._model.out_of_bag import usual_scoring
 from rforest._spec import Bagging, Matrix
+from rforest.ensemble import IsolationForest
 
 
 def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba")) -> Predictor:
     """Inspection reads the trees, so `methods` must answer as those do."""
-    if not isinstance(model, (Classifier, Regressor)):
+    if isinstance(model, IsolationForest):
+        if "score_samples" not in methods:
+            raise TypeError("An isolation forest has no target, and so no out-of-bag score. See shap_values.")
+    elif not isinstance(model, (Classifier, Regressor)):
         raise TypeError(
             f"model must be an rforest classifier or regressor, not a {type(model).__name__}. Take it from a "
             "search with best_estimator_, from a pipeline with [-1], or use rforest.from_sklearn."
@@ -31,6 +35,12 @@ def check_model(model: Any, methods: Sequence[str] = ("predict", "predict_proba"
             'inspect the mean, call set_params(default_quantiles="mean"), which needs no new fit.'
         )
     return predictor_of(model)
+
+
+def check_answers(model: Any) -> Predictor:
+    """`check_model` for the method that gives the model's numbers."""
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    return check_model(model, ["score_samples" if isinstance(model, IsolationForest) else method])
 
 
 def training_data(predictor: Predictor, X: Any, y: Any) -> tuple[Matrix, Targets, Bagging]:
@@ -60,7 +70,7 @@ def training_data(predictor: Predictor, X: Any, y: Any) -> tuple[Matrix, Targets
             targets = targets.renumber(fitted.classes)
         except ValueError as error:
             raise ValueError(f"{wanted}, but {error}") from None
-    found = _core.fingerprint(matrix, targets.values, predictor.threads)
+    found = _core.fingerprint(matrix, targets.fingerprinted(), predictor.threads)
     for name, given, seen in zip("Xy", found, fitted.fingerprint, strict=True):
         if given != seen:
             raise ValueError(f"{wanted}, but {name} is not what fit saw.")

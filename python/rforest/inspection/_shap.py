@@ -13,11 +13,9 @@ from rforest._data.table import Schema
 from rforest._display.bars import plot_bars
 from rforest._display.shap_plots import for_shap_plots
 from rforest._display.text import feature_names, output_names
-from rforest._estimator import predictor_of
 from rforest._model.calendar import with_calendar
 from rforest._spec import Compressed, Floats, Matrix
-from rforest.ensemble import IsolationForest
-from rforest.inspection._inputs import check_model
+from rforest.inspection._inputs import check_answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +71,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     model : a fitted tree or forest
     X : anything that `predict` takes
     """
-    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
-    is_isolation = isinstance(model, IsolationForest)
-    fitted, threads, hard = predictor_of(model) if is_isolation else check_model(model, [method])
+    fitted, threads, hard = check_answers(model)
     matrix = fitted.schema.encode(X)
     features, sources = with_calendar(matrix, fitted.calendar), [feature for feature, _ in fitted.calendar]
     parts = [_core.shap_values(forest, features, threads, hard, sources) for forest in fitted.forests]

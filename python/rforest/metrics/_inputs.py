@@ -23,6 +23,8 @@ def read_column(values: Any, name: str) -> NDArray[Any]:
 
 def read_numbers(values: Any, name: str) -> Floats:
     array = read_column(values, name)
+    if len(array.dtype.names or ()) > 1:
+        raise ValueError(f"{name} must hold numbers, not records. Score survival with concordance_index.")
     try:
         numbers = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
