@@ -115,7 +115,7 @@ class Fitted:
 
     def importances(self) -> Floats:
         """Each column's share of the decrease in impurity."""
-        if not self.recipe:
+        if not (self.recipe or self.calendar):
             return self.forest.importances()
         boosting = sum(part.share for part in self.recipe if part.kind == "boosted")
         shares = (1 - boosting) * self.forest.importances() + boosting * self.forests[-1].importances()
