@@ -117,7 +117,9 @@ def test_calibration_restores_the_base_rates(params, shares):
 def test_classes_of_one_row_do_not_erase_the_model(model):
     rng = np.random.default_rng(0)
     centres, labels = 3 * rng.normal(size=(30, 20)), np.arange(30)
-    assert clone(model).fit(centres, labels).score(centres + 0.3 * rng.normal(size=(30, 20)), labels) > 0.9
+    for rows in labels, np.r_[labels, 0, 0, 1, 2]:
+        fitted = clone(model).fit(centres[rows] + 0.3 * rng.normal(size=(len(rows), 20)), rows)
+        assert fitted.score(centres + 0.3 * rng.normal(size=(30, 20)), labels) > 0.9
 
 
 @pytest.mark.parametrize(

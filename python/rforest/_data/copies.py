@@ -35,7 +35,9 @@ def check_for_copies(matrix: Matrix, targets: NDArray[Any], user: str) -> None:
 
 def _count_distinct(matrix: NDArray[Any], targets: NDArray[Any]) -> int:
     """By a hash of each row: a sum with random factors that wraps around."""
-    factors = np.random.default_rng(0).integers(2**64, size=matrix.shape[1], dtype=np.uint64)
+    factors: NDArray[np.uint64] = np.random.default_rng(0).integers(
+        2**64, size=(matrix.shape[1],), dtype=np.uint64
+    )
     keys = targets[:, 0].view(f"u{targets.itemsize}").astype(np.uint64)
     for start in range(0, len(keys), step := 1 + _CELLS_AT_ONCE // len(factors)):
         # Round floats differ only in their top bits, which a product would push out.

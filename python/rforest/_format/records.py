@@ -107,7 +107,10 @@ def read_schema(data: Any) -> Schema:
 
 def _out_of_bag(data: Any, width: int) -> OutOfBag:
     values, score, errors = take(data, "out_of_bag", "values score", "errors")
-    require(is_array(values, np.float64, None, width) and (type(score) is not int or abs(score) < 2**63), "out_of_bag")
+    require(
+        is_array(values, np.float64, None, width) and (type(score) is not int or abs(score) < 2**63),
+        "out_of_bag",
+    )
     if errors is not None:
         sizes, weights, growth, share = take(errors, "errors", "sizes weights growth group_share")
         require(

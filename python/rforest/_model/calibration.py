@@ -19,6 +19,7 @@ from rforest._spec import Floats
 
 # What a squared distance from the prior slopes costs for numbers, in rows' worth of the unexplained variance.
 _RIDGE = 20.0
+_GUESSED_VOTE = 0.2
 
 
 class Calibration(NamedTuple):
@@ -115,16 +116,31 @@ def has_kin(codes: NDArray[Any], weights: Floats, groups: NDArray[Any] | None = 
     held = codes[weights > 0]
     if groups is not None:
         held = np.unique(groups[weights > 0].astype(np.int64) << 32 | held) & 0xFFFFFFFF
-    return (np.bincount(held, minlength=codes.max() + 1) > 1)[codes]
+    kin: NDArray[np.bool_] = (np.bincount(held, minlength=codes.max() + 1) > 1)[codes]
+    return kin
 
 
 def calibrate_classes(
-    values: Floats, boosted: Floats | None, codes: NDArray[Any], weights: Floats, floor: float, threads: int
+    values: Floats,
+    boosted: Floats | None,
+    codes: NDArray[Any],
+    weights: Floats,
+    kin: NDArray[np.bool_],
+    floor: float,
+    threads: int,
 ) -> Calibration:
-    """The rows without out-of-bag values have no weight."""
+    """The rows without out-of-bag values have no weight. `kin` is that of `has_kin`."""
     weights = mean_one(weights)
     if not weights.all():
         values = np.nan_to_num(values)
+    if (lonely := np.flatnonzero(~kin & (weights > 0))).size:
+        # They must count for their classes' base rates. So they get the vote that other rows get for their
+        # class.
+        others = np.flatnonzero(kin & (weights > 0))
+        vote = (values[others, codes[others]].sum() + _GUESSED_VOTE) / (len(others) + 1)
+        values = values * np.where(kin, 1, 1 - vote)[:, None]
+        values[lonely, codes[lonely]] += vote
+        boosted = None if boosted is None else boosted * kin[:, None]
     voted = np.einsum("r,rc->c", weights, values)
     intercepts = np.log((np.bincount(codes, weights, len(voted)) + 0.5) / (voted + 0.5))
     slopes = [1.0, 0.0]

@@ -70,7 +70,7 @@ class Deciding(NamedTuple):
         if self.calibrate:
             codes, floor = data.targets.values[:, 0], floor_for(len(bagging.seeds))
             decision = Decision(
-                calibrate_classes(votes, None, codes, weights * has_kin(codes, weights), floor, threads)
+                calibrate_classes(votes, None, codes, weights, has_kin(codes, weights), floor, threads)
             )
         if self.tunes:
             return decision._replace(threshold=self.tune(decision.probabilities(votes), data, weights))

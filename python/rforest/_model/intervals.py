@@ -33,7 +33,7 @@ def keep_errors(sizes: Floats, weights: Floats, groups: NDArray[Any] | None = No
     return Errors(sizes[rows], weights[rows] if np.ptp(weights[rows]) else None, group_share=share)
 
 
-def _typical_share(weights: Floats) -> float:
+def _typical_share(weights: NDArray[Any]) -> float:
     return float(((weights / weights.sum()) ** 2).sum())
 
 

@@ -84,7 +84,6 @@ class IsolationForest(BaseForest):
     _answers_as_its_trees = True
     _tree_class = ExtraTreeRegressor
     _rules = _RULES
-    _answers_as_its_trees = True
 
     max_samples: int | float | str
     max_features: int | float

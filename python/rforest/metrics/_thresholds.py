@@ -43,7 +43,7 @@ class _Cuts(NamedTuple):
 
 def check_threshold_scorer(scoring: Any) -> Callable[..., Any]:
     """The scorer for a name or a scorer, unless it is known to read probabilities. Needs no data."""
-    scorer = as_ours(get_scorer(scoring))
+    scorer: Callable[..., Any] = as_ours(get_scorer(scoring))
     if isinstance(scorer, Scorer):
         method = next((name for name in scorer.methods if name != "decision_function"), None)
         if method != "predict":

@@ -87,8 +87,10 @@ def _calibrate(problem: Problem, mix: Mix, scores: Floats | None, weights: Float
     if problem.classifies:
         codes, floor = problem.targets.values[:, 0], floor_for(len(mix.forest))
         return calibrate_classes(
-            mix.values, scores, codes, weights * (problem.judged > 0), floor, problem.threads
+            mix.values, scores, codes, weights, problem.judged > 0, floor, problem.threads
         )
+    if mix.is_solved:
+        return Calibration(np.ones(1), np.zeros(1), None, problem.bounds)
     found = calibrate_numbers(problem.standard(mix.values), scores, problem.truth[:, 0], weights)
     # Back from the problem's unit, in which the boosted scores stay.
     intercepts = problem.centre * (1 - found.slopes[0]) + problem.unit * found.intercepts

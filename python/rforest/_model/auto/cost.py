@@ -21,10 +21,10 @@ def full_tree(problem: Problem, like: _core.Forest, max_features: int) -> float:
 
 def boosted_tree(problem: Problem, settings: Settings, rows: float) -> float:
     depth, features, width = settings.max_depth or 0, settings.max_features, problem.truth.shape[1]
-    splits = min(2.0**depth, problem.n_rows / 20)
-    per_feature = 0.7 if width <= 2 else 0.3 + 0.4 * width
+    splits = min(1 << depth, problem.n_rows / 20)
+    per_feature: float = 0.7 if width <= 2 else 0.3 + 0.4 * width
     return _setup(problem, 10) + rows * depth * (3.5 + per_feature * features) + splits * 65 * features
 
 
 def _setup(problem: Problem, per_row: float) -> float:
-    return 16_000 + problem.n_rows * (per_row + 0.9 * problem.n_categorical)
+    return float(16_000 + problem.n_rows * (per_row + 0.9 * problem.n_categorical))

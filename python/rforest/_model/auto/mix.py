@@ -36,8 +36,9 @@ _MOST_TREES = 500
 # Predicting the out-of-bag rows adds this much to the cost of a tree.
 _WITH_JUDGING = 1.15
 _ENOUGH_CELLS = 1 << 17
-# Default trees whose loss is below this leave nothing to gain.
-_PERFECT = 1e-9
+# Default trees that are exact on all rows but this share, with no more than this loss, have found a rule
+# without noise. Their few misses, at its edges, are too few to judge a change by.
+_STRAYS, _STRAYS_LOSS = 0.02, 0.05
 
 
 class Mix(NamedTuple):
@@ -45,6 +46,7 @@ class Mix(NamedTuple):
     bagging: Bagging
     values: Floats  # out of bag
     ingredients: list[Ingredient]
+    is_solved: bool
 
 
 @dataclass
@@ -69,18 +71,19 @@ class Trials:
         # With many classes, some of the rows tell enough, and take no more memory than the table.
         self._rows = slice(None, None, 1 + problem.truth.size // max(4 * problem.n_rows, _ENOUGH_CELLS))
         self._weights = problem.judged[self._rows] / (problem.judged[self._rows].sum() or 1)
-        usual = problem.settings(False, 0, 1)._replace(max_features=problem.usual_features)
-        if not problem.classifies:
-            usual = usual._replace(max_features=problem.n_features)
+        # If every row is a class of its own, all cuts tie, and the best would only peel off one row at a
+        # time.
+        usual = problem.settings(not problem.judged.any(), 0, 1)
+        usual = usual._replace(
+            max_features=problem.usual_features if problem.classifies else problem.n_features
+        )
         choices = dict.fromkeys([usual, *(problem.settings(*choice) for choice in _SETTINGS)])
         default, *others = (_Trial(settings, stream) for stream, settings in enumerate(choices, 1))
 
         self._grow([(default, size)], 0.03)
         self.default_forest_cost = 100 * cost.full_tree(problem, default.first(size), problem.usual_features)
         judged = [self._judge(default)]
-        self.is_solved = (
-            problem.loss(np.einsum("rc,rc,r->", judged[0][0], judged[0][0], self._weights)) < _PERFECT
-        )
+        self.is_solved = self._solves(judged[0][0])
         others = [] if self.is_solved else others
         self._grow([(trial, _FIRST_TREES) for trial in others], 0.05)
         kept = [trial for trial in others if self._cost(trial) <= _DEAREST * self._cost(default)]
@@ -121,7 +124,13 @@ class Trials:
             _describe(trial.settings, trees, trees / len(forest), problem.loss(max(square, 0)))
             for trial, trees, square in zip(trials, counts, self._products.diagonal(), strict=True)
         ]
-        return Mix(forest, bagging, values, ingredients)
+        return Mix(forest, bagging, values, ingredients, self.is_solved)
+
+    def _solves(self, misses: Floats) -> bool:
+        """Of classes, the few misses may be all of a rare one, so none is allowed."""
+        squares, problem = np.einsum("rc,rc->r", misses, misses), self._problem
+        strays, loss = self._weights[squares > 1e-20].sum(), problem.loss((squares * self._weights).sum())
+        return bool(strays <= (0 if problem.classifies else _STRAYS) and loss <= _STRAYS_LOSS)
 
     def _cost(self, trial: _Trial) -> float:
         """Of one tree."""
