@@ -20,7 +20,7 @@ from rforest._spec import Floats
 
 # What a fit may cost at an effort of 1, in default forests. Boosting may take this share of what the trials
 # leave, and the mix gets most of what it does not use.
-_BUDGET, _FOR_BOOSTING, _FOR_MIX = 9.5, 0.72, 0.75
+_BUDGET, _FOR_BOOSTING, _FOR_MIX = 9.0, 0.72, 0.75
 # With more rows or groups than this, the few numbers of a calibration cannot flatter its own rows.
 _FEW_UNITS, _FOLDS = 1000, 5
 

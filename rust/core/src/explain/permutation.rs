@@ -173,7 +173,7 @@ impl Scratch {
         falls: &mut [f64],
         progress: &Progress,
     ) -> Result<()> {
-        let block_rows = (BLOCK_CELLS / falls.len()).clamp(1, Detours::MAX_ROWS);
+        let block_rows = (BLOCK_CELLS / falls.len()).clamp(1, Detours::MAX_ROWS / 3);
         lengthen(&mut self.losses, block_rows)?;
         for first in (0..ring.len() - 1).step_by(block_rows) {
             let rows = &ring[first..ring.len().min(first + block_rows + 1)];
@@ -183,7 +183,7 @@ impl Scratch {
                 rows.iter().map(|&row| row as usize),
                 Some(&self.features),
             )?;
-            let (leaves, detours) = self.detours.walk(&mut self.block, tree, matrix)?;
+            let (leaves, detours) = self.detours.walk(&mut self.block, tree, matrix, 0..rows.len() - 1)?;
             for ((loss, &row), &leaf) in self.losses.iter_mut().zip(rows).zip(leaves) {
                 *loss = truth.loss(row, answers, leaf);
             }

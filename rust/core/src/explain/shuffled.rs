@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, filled, zeroed};
+use crate::error::{Result, collected, filled, zeroed};
 use crate::predict::{Block, Detours, Voting, add_votes};
 use crate::{Bagging, Forest, Matrix, Runner, ensure};
 
@@ -41,31 +41,28 @@ pub fn predict_shuffled(
         let (Scratch { block, detours, value }, len) = (scratch, changes.len() / per_row);
         let row = |place: usize| ring[(index * block_rows + place) % ring.len()] as usize;
         block.load_picked(forest, matrix, (0..=len).map(row), None)?;
-        let (mut sums, mut voters, mut counts) =
-            (filled(0.0, len * width)?, filled(0u32, len)?, filled(false, len)?);
+        let (mut sums, mut voters) = (filled(0.0, len * width)?, filled(0u32, len)?);
+        let (rows, mut places) = (collected((0..len).map(row))?, filled(0, len + 1)?);
         // The votes of the leaves that detours reach go into `changes`, and those that they replace here.
         let mut replaced = zeroed(changes.len())?;
         for (tree, left_out) in trees.iter().zip(&left_out) {
-            for (place, (counts, voters)) in counts.iter_mut().zip(&mut voters).enumerate() {
-                *counts = left_out.contains(row(place));
-                *voters += u32::from(*counts);
-            }
-            let (leaves, detours) = detours.walk(block, tree, matrix)?;
-            add_votes(
-                tree,
-                leaves.iter().copied().enumerate().filter(|&(place, _)| counts[place]),
-                voting,
-                value,
-                &mut sums,
-            );
+            let count = rows.iter().enumerate().fold(0, |count, (place, &row)| {
+                places[count] = place;
+                count + usize::from(left_out.contains(row))
+            });
+            let places = places[..count].iter().copied();
+            places.clone().for_each(|place| voters[place] += 1);
+            let (leaves, detours) = detours.walk(block, tree, matrix, places.clone())?;
+            add_votes(tree, places.map(|place| (place, leaves[place])), voting, value, &mut sums);
             let wanted = detours.iter().filter_map(|detour| {
                 let (place, feature) = (detour.row as usize, tree.feature_of_column(detour.column as usize));
-                (counts[place] && features.contains(&feature))
+                features
+                    .contains(&feature)
                     .then(|| (place * features.len() + feature - features.start, detour.leaf, leaves[place]))
             });
             add_votes(tree, wanted.clone().map(|(cell, new, _)| (cell, new)), voting, value, changes);
             add_votes(tree, wanted.map(|(cell, _, old)| (cell, old)), voting, value, &mut replaced);
-            progress.tick(len * 8 * tree.depth())?;
+            progress.tick(len + count * 8 * tree.depth())?;
         }
         for (cell, (change, replaced)) in changes.iter_mut().zip(replaced).enumerate() {
             let place = cell / per_row;

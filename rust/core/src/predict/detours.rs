@@ -27,16 +27,22 @@ pub(crate) struct Detours {
 }
 
 impl Detours {
-    /// The most rows that a block may hold, besides the last.
-    pub const MAX_ROWS: usize = TOGETHER / 3;
+    /// The most rows that a block may hold, besides the last. It is quickest if about a third of them walk.
+    pub const MAX_ROWS: usize = TOGETHER;
 
-    /// The leaf of each row of the block but the last, which only lends its values, and all their detours.
-    pub fn walk(&mut self, block: &mut Block, tree: &Tree, matrix: &Matrix) -> Result<(&[Link], &[Detour])> {
+    /// The leaves and the detours of the rows at some `places` of the block. The last row only lends its values.
+    pub fn walk(
+        &mut self,
+        block: &mut Block,
+        tree: &Tree,
+        matrix: &Matrix,
+        places: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<(&[Link], &[Detour])> {
         let (rows, mut count) = (block.len() - 1, 0);
         lengthen(&mut self.leaves, rows)?;
         self.leaves.fill(tree.root());
         block.descend(tree, matrix, |descent, cells| {
-            let (bits, steps) = (cells.column_bits(), (rows + 1) * tree.depth() + TOGETHER);
+            let (bits, steps) = (cells.column_bits(), (places.len() + 1) * tree.depth() + TOGETHER);
             let detour = |(key, leaf): (usize, Link)| Detour {
                 row: (key >> bits) as u32,
                 column: (key & ((1 << bits) - 1)) as u32,
@@ -45,9 +51,9 @@ impl Detours {
             lengthen(&mut descent.forks.keys, steps)?;
             lengthen(&mut descent.forks.links, steps)?;
             lengthen(&mut self.started, rows << bits)?;
-            descent.going.keys[..rows].iter_mut().zip(0..).for_each(|(key, row)| *key = row << bits);
+            (descent.going.len, descent.forks.len) = (places.len(), 0);
+            descent.going.keys.iter_mut().zip(places).for_each(|(key, row)| *key = (row << bits) as i32);
             descent.going.links.fill(0);
-            (descent.going.len, descent.forks.len) = (rows, 0);
             descent.run::<FORKING>(cells);
             descent.arrived.iter().for_each(|(key, leaf)| self.leaves[key >> bits] = leaf);
 
