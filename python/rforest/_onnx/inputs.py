@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rforest._data.table import Column, Schema
-from rforest._data.table.arrays import EXACT_IN_FLOAT64, parse_numerals
+from rforest._data.table.arrays import EXACT_IN_FLOAT64, parse_numerals, to_dense
 from rforest._data.table.cells import as_coded, drop_unused
 from rforest._data.table.values import read_value
 from rforest._onnx.text import as_texts, unused
-from rforest._spec import Compressed, Floats, Matrix
+from rforest._spec import Floats
 
 MATRIX = "X"
 MISSING_WHOLE, HIGHEST_WHOLE = -(2**63), 2**63 - 1
@@ -61,7 +61,7 @@ class Inputs:
 
     def feed(self, X: Any) -> dict[str, NDArray[Any]]:
         """X passes the same gate as in `predict`, and its labels come back as the model spells them."""
-        matrix = _dense(self.schema.encode(X))
+        matrix = to_dense(self.schema.encode(X))
         spelled = {feature: lookup.spell(matrix[:, feature]) for feature, lookup in self.lookups.items()}
         if self.is_matrix:
             matrix = np.ascontiguousarray(matrix, np.float64)
@@ -129,11 +129,3 @@ def _lookup(column: Column, as_doubles: bool, what: str) -> Lookup:
     # As in `predict`, a blank is missing unless it was a label at fit.
     missing = "" if all(map(str.strip, labels)) else unused("<missing>", taken)
     return Lookup(np.array([*labels, unused("<unseen>", taken), missing], object), codes)
-
-
-def _dense(matrix: Matrix) -> NDArray[Any]:
-    if not isinstance(matrix, Compressed):
-        return matrix
-    dense = np.zeros(matrix.shape)
-    dense[np.arange(len(dense)).repeat(np.diff(matrix.indptr)), matrix.indices] = matrix.data
-    return dense

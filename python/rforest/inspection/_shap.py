@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rforest import _core
 from rforest._data.table import Schema
+from rforest._data.table.arrays import to_dense
 from rforest._display.bars import plot_bars
 from rforest._display.shap_plots import for_shap_plots
 from rforest._display.text import feature_names, output_names
 from rforest._model.calendar import with_calendar
-from rforest._spec import Compressed, Floats, Matrix
+from rforest._spec import Floats, Matrix
 from rforest.inspection._inputs import check_answers
 
 
@@ -41,7 +41,9 @@ class ShapValues:
         """The same values as a `shap.Explanation`, for shap's plots, with categories and dates by name."""
         import shap
 
-        data, shown, names = for_shap_plots(_dense(self._matrix), self._schema, self.feature_names)
+        data, shown, names = for_shap_plots(
+            to_dense(self._matrix).astype(np.float64), self._schema, self.feature_names
+        )
         explanation = shap.Explanation(
             self.values, self.base_values, data, display_data=shown, feature_names=names
         )
@@ -80,11 +82,3 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     if (outputs := output_names(fitted)) is None:
         values, base_values = values[:, :, 0], base_values[:, 0]
     return ShapValues(values, base_values, feature_names(fitted.schema), outputs, matrix, fitted.schema)
-
-
-def _dense(matrix: Matrix) -> NDArray[np.float64]:
-    if not isinstance(matrix, Compressed):
-        return matrix.astype(np.float64)
-    dense = np.zeros(matrix.shape)
-    dense[np.repeat(np.arange(len(dense)), np.diff(matrix.indptr)), matrix.indices] = matrix.data
-    return dense

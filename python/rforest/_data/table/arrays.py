@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rforest._data.table.cells import Cells, Coded, Typed, code_objects
 from rforest._data.table.names import refuse_duplicates
 from rforest._data.table.values import parse_number
-from rforest._spec import Compressed
+from rforest._spec import Compressed, Matrix
 
 CORE_DTYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.uint8, np.int32, np.int64)))
 EXACT_IN_FLOAT64 = 2**53
@@ -175,3 +175,12 @@ class RecordSource:
 
     def block(self, positions: Sequence[int]) -> Any:
         return None
+
+
+def to_dense(matrix: Matrix) -> NDArray[Any]:
+    """Of a matrix to predict on."""
+    if not isinstance(matrix, Compressed):
+        return matrix
+    dense = np.zeros(matrix.shape)
+    dense[np.arange(len(dense)).repeat(np.diff(matrix.indptr)), matrix.indices] = matrix.data
+    return dense
