@@ -22,6 +22,7 @@ from rforest._format import container
 HERE = Path(__file__).parent
 MAKER = runpy.run_path(str(HERE / "format2" / "make.py"))
 X, MODELS = MAKER["frame"](), MAKER["models"]()
+MORE = runpy.run_path(str(HERE / "format2" / "make_more.py"))
 ODD = [None, True, -1, 0, 1, 2, 7, 2**31, 2**64, 10**400, 0.5, float("nan"), "", "text", "given", "ordered"]
 ODD += ["<f8", "<u4", "<U0", "f8,(", [], {}, [[]], [0, 0], ["list"], ["dict"], ["array", "<f8", [2, 2], 0]]
 
@@ -112,7 +113,13 @@ def places(value):
 
 def mutated(sections, rng):
     def change(description):
-        found = list(places(description[rng.choice(["parameters", "schema", "fitted"])]))
+        found = list(
+            places(
+                description[
+                    rng.choice(["parameters", "schema", "fitted" if "fitted" in description else "learned"])
+                ]
+            )
+        )
         (owner, key), (other, its_key) = rng.choices(
             [*found, *((description, key) for key in description)], k=2
         )
@@ -133,10 +140,10 @@ def mutated(sections, rng):
     return sections._replace(**{name: bytes(data)})
 
 
-def attempt(seed):
+def attempt(seed, names=tuple(MODELS)):
     """Raises anything but ValueError."""
     rng = random.Random(seed)
-    name = rng.choice(list(MODELS))
+    name = rng.choice(names)
     sections = mutated(sections_of(f"format2/{name}"), rng)
     try:
         model = load(sections)
@@ -153,6 +160,8 @@ def attempt(seed):
         ),
         lambda: model.save(io.BytesIO()),
     ]
+    if name not in MODELS:
+        uses = [lambda: MORE["answers"](name, model), uses[-1]]
     for use in uses:
         with suppress(ValueError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -162,6 +171,7 @@ def attempt(seed):
 
 def test_mutated_files_are_refused_or_usable():
     assert set(map(attempt, range(300))) == {"refused", "loaded"}
+    assert {attempt(seed, list(MORE["models"]())) for seed in range(300)} == {"refused", "loaded"}
 
 
 if __name__ == "__main__":
@@ -169,7 +179,7 @@ if __name__ == "__main__":
     while time.monotonic() < end:
         seed = random.getrandbits(32)
         try:
-            outcomes[attempt(seed)] += 1
+            outcomes[attempt(seed, [*MODELS, *MORE["models"]()])] += 1
         except Exception as error:
             print(seed, f"{error!r:.120}", *traceback.extract_tb(error.__traceback__)[-2:], flush=True)
             outcomes["faults"] += 1

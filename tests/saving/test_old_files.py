@@ -12,6 +12,7 @@ import rforest
 
 HERE = Path(__file__).parent
 MAKERS = {folder: runpy.run_path(str(HERE / folder / "make.py")) for folder in ("format1", "format2")}
+MORE = runpy.run_path(str(HERE / "format2" / "make_more.py"))
 
 
 @pytest.mark.parametrize(
@@ -28,11 +29,18 @@ def test_saved_models_answer_as_they_did(folder, name):
             assert MAKERS["format1"]["row_answers"](model, X, y) == rows
 
 
+@pytest.mark.parametrize("name", MORE["models"]())
+def test_saved_decisions_and_other_forests_answer_as_they_did(name):
+    path = HERE / "format2" / name
+    for model in rforest.load(path.with_suffix(".rforest")), unpickled(path):
+        assert MORE["answers"](name, model) == json.loads(path.with_suffix(".json").read_text())
+
+
 def unpickled(path):
     return pickle.loads(path.with_suffix(".pickle").read_bytes())
 
 
-@pytest.mark.parametrize("name", MAKERS["format2"]["models"]())
+@pytest.mark.parametrize("name", [*MAKERS["format2"]["models"](), *MORE["models"]()])
 def test_the_pickles_of_format_2_pin_the_function_that_opens_them(name):
     data = (HERE / "format2" / f"{name}.pickle").read_bytes()
     assert [text for _, text, _ in pickletools.genops(data) if isinstance(text, str)][:2] == [
