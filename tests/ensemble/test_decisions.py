@@ -137,6 +137,14 @@ def test_copied_rows_are_pointed_out(model):
         clone(model).fit(X[:, :4].round(), Y)  # columns of few values meet by chance
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64, np.float32, np.float64])
+def test_copies_are_counted_exactly_in_any_type(dtype):
+    rows = np.random.default_rng(0).integers(0, 250, (120, 3)).repeat(17, axis=0)[:2000]
+    copies = 2000 - len(np.unique(np.c_[rows, Y[:2000]], axis=0))
+    with pytest.warns(rforest.exceptions.AmbiguousDataWarning, match=f"^{copies} of the 2000"):
+        forest(calibrate=True).fit(rows.astype(dtype)[:, ::-1], Y[:2000])
+
+
 def test_a_dict_of_draws_may_name_a_class_that_a_fold_lacks():
     assert len(forest(max_samples={0: 30, 1: 20, 2: 10}).fit(X, Y).estimators_samples_[0]) == 50
 

@@ -40,7 +40,8 @@ def _count_distinct(matrix: NDArray[Any], targets: NDArray[Any]) -> int:
     )
     keys = targets[:, 0].view(f"u{targets.itemsize}").astype(np.uint64)
     for start in range(0, len(keys), step := 1 + _CELLS_AT_ONCE // len(factors)):
+        rows = matrix[start : start + step]
         # Round floats differ only in their top bits, which a product would push out.
-        bits = matrix[start : start + step].byteswap().view(f"u{matrix.itemsize}")
+        bits = (rows.byteswap() if rows.dtype.kind == "f" else rows).view(f"u{rows.itemsize}")
         keys[start : start + step] += np.einsum("rc,c->r", bits, factors, dtype=np.uint64)
     return int(np.count_nonzero(np.diff(np.sort(keys)))) + 1
