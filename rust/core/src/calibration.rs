@@ -18,7 +18,7 @@ type Terms = [f64; TERMS];
 const SLOPE_RIDGE: f64 = 1.0;
 const INTERCEPT_RIDGE: f64 = 0.5;
 /// It stops when a step promises less than this share of the loss.
-const TOLERANCE: f64 = 1e-4;
+const TOLERANCE: f64 = 2e-5;
 const MOST_PASSES: usize = 100;
 const CHUNK_ROWS: usize = 2048;
 
