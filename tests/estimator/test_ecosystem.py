@@ -157,7 +157,7 @@ def test_routing_reaches_groups_and_refuses_what_was_not_requested():
     assert_array_equal(pipeline[-1].estimators_samples_, trains)
 
 
-@pytest.mark.parametrize("sampler", [None, model_selection.ShuffleSplit(3), [np.arange(90)]])
+@pytest.mark.parametrize("sampler", [None, model_selection.ShuffleSplit(3, random_state=0), [np.arange(90)]])
 def test_routed_groups_pass_by_a_forest_that_cannot_use_them(sampler):
     model, groups = small(FOREST, sampler=sampler, max_depth=2), np.arange(len(y)) // 5
     folds = model_selection.GroupKFold(3)
