@@ -161,10 +161,7 @@ def test_r2_of_a_constant_target():
     assert metrics.r2_score([0.1] * 7, [0.2] * 7, force_finite=False) == -np.inf
 
 
-# scikit-learn lacks these two, which have tests of their own.
-@pytest.mark.parametrize(
-    "name", sorted({*metrics.get_scorer_names()} - {"concordance_index", "neg_mean_pinball_loss"})
-)
+@pytest.mark.parametrize("name", metrics.get_scorer_names())
 def test_named_scorers(name):
     X = np.random.default_rng(6).normal(size=(N, 3))
     if name == "r2" or name.endswith("error"):

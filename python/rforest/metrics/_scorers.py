@@ -222,14 +222,12 @@ def _named_scorers() -> dict[str, Scorer]:
     named = {
         "accuracy": Scorer(_labels.accuracy_score, label_kernel=_labels.accuracy),
         "balanced_accuracy": Scorer(_labels.balanced_accuracy_score, label_kernel=_labels.balanced_accuracy),
-        "concordance_index": Scorer(concordance_index),
         "neg_log_loss": Scorer(_probabilities.log_loss, ("predict_proba",), -1),
         "roc_auc": Scorer(_ranking.roc_auc_score, _SCORES),
         "average_precision": Scorer(_ranking.average_precision_score, _SCORES, supplies=("pos_label",)),
         "neg_brier_score": Scorer(
             _calibration.brier_score_loss, ("predict_proba",), -1, supplies=("pos_label",)
         ),
-        "neg_mean_pinball_loss": _QuantileScorer(_regression.mean_pinball_loss, sign=-1),
         "r2": Scorer(_regression.r2_score, number_kernel=_regression.r2),
     }
     for loss, kernel in (
@@ -254,12 +252,19 @@ def _named_scorers() -> dict[str, Scorer]:
     return named
 
 
-_NAMED = _named_scorers()
+_OUR_NAMES = {
+    "concordance_index": Scorer(concordance_index),
+    "neg_mean_pinball_loss": _QuantileScorer(_regression.mean_pinball_loss, sign=-1),
+}
+_NAMED = _named_scorers() | _OUR_NAMES
 
 
 def get_scorer_names() -> list[str]:
-    """The names that `scoring` accepts without scikit-learn."""
-    return sorted(_NAMED)
+    """The names of scikit-learn's that `scoring` accepts without it, so that either library takes them all.
+
+    `scoring` also accepts rforest's own `"concordance_index"` and `"neg_mean_pinball_loss"`.
+    """
+    return sorted(_NAMED.keys() - _OUR_NAMES.keys())
 
 
 def is_scoring_name(name: object) -> bool:
@@ -285,6 +290,4 @@ def get_scorer(scoring: str | Callable[..., Any]) -> Callable[..., Any]:
         if scoring in metrics.get_scorer_names():
             scorer: Callable[..., Any] = metrics.get_scorer(scoring)
             return scorer
-    raise ValueError(
-        f"scoring must be a callable or one of {', '.join(get_scorer_names())}; got {scoring!r}."
-    )
+    raise ValueError(f"scoring must be a callable or one of {', '.join(sorted(_NAMED))}; got {scoring!r}.")
