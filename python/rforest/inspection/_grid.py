@@ -143,7 +143,7 @@ def _measures(column: Column, cells: Floats, resolution: int, percentiles: list[
         return ticks.astype(np.int64).astype(f"{'m' if column.kind == 'duration' else 'M'}8[{unit}]")
     # datetime64 has no time zone.
     times = np.unique(ticks.astype(np.int64).astype(f"M8[{unit}]").astype("M8[us]"))
-    return np.array([time.replace(tzinfo=dt.UTC) for time in times.tolist()], object)
+    return np.array([time.replace(tzinfo=dt.timezone.utc) for time in times.tolist()], object)
 
 
 def _are_multiples(seconds: Floats, size: float) -> bool:
