@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -21,6 +22,28 @@ pub fn run<T: Send>(
     job: impl FnOnce(&Runner) -> Result<T> + Send,
 ) -> PyResult<T> {
     run_reporting(py, threads, |_, _| Ok(()), job)
+}
+
+/// Tells `progress` of finished trees, until all `trees` are told.
+pub fn run_counting<T: Send>(
+    py: Python,
+    threads: usize,
+    trees: usize,
+    progress: Option<&Py<PyAny>>,
+    job: impl FnOnce(&Runner) -> Result<T> + Send,
+) -> PyResult<T> {
+    let unreported = AtomicUsize::new(trees);
+    let report = |py: Python, finished: usize| {
+        unreported.fetch_sub(finished, Relaxed);
+        tell(py, progress, finished)
+    };
+    let grown = run_reporting(py, threads, report, job)?;
+    report(py, unreported.load(Relaxed))?;
+    Ok(grown)
+}
+
+pub fn tell(py: Python, progress: Option<&Py<PyAny>>, trees: usize) -> PyResult<()> {
+    progress.map_or(Ok(()), |progress| progress.call1(py, (trees,)).map(drop))
 }
 
 /// Also calls `report` now and then, with the number of jobs finished since the last time.

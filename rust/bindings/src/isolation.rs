@@ -1,15 +1,13 @@
 //! Isolation forests.
 #![allow(non_snake_case)]
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rforest_core::error::collected;
 use rforest_core::isolation::{self, Draws};
 use rforest_core::random::NumpyRandom;
 
-use crate::call::{run, run_reporting};
+use crate::call::{run, run_counting};
 use crate::forest::{Forest, Vector};
 use crate::input::{Bagging, Matrix, copied};
 
@@ -25,15 +23,9 @@ fn isolate(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Forest> {
     let (matrix, bagging) = (X.view()?, bagging.to_core()?);
-    let unreported = AtomicUsize::new(bagging.seeds.len());
-    let report = |py: Python, finished: usize| {
-        unreported.fetch_sub(finished, Relaxed);
-        progress.as_ref().map_or(Ok(()), |progress| progress.call1(py, (finished,)).map(drop))
-    };
-    let forest = run_reporting(py, threads, report, |runner| {
+    let forest = run_counting(py, threads, bagging.seeds.len(), progress.as_ref(), |runner| {
         isolation::grow(&matrix, &Draws::new(&bagging, matrix.columns(), max_features)?, &labels, runner)
     })?;
-    report(py, unreported.load(Relaxed))?;
     Ok(Forest(forest))
 }
 

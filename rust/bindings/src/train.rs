@@ -1,7 +1,5 @@
 //! Ranking and growth.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use rforest_core::error::collected;
@@ -9,7 +7,7 @@ use rforest_core::forest::{Boosted, Boosting};
 use rforest_core::random::NumpyRandom;
 use rforest_core::{self as core, Targets};
 
-use crate::call::{run, run_reporting, to_python};
+use crate::call::{run, run_counting, run_reporting, tell, to_python};
 use crate::forest::{Forest, shaped};
 use crate::input::{Bagging, Matrix, copied, rows, settings};
 
@@ -84,13 +82,9 @@ pub fn grow(
         .zip(&targets)
         .map(|(task, targets)| task.to_core(targets))
         .collect::<PyResult<Vec<_>>>()?;
-    let unreported = AtomicUsize::new(tasks.iter().map(|task| task.bagging.seeds.len()).sum());
-    let report = |py: Python, finished: usize| {
-        unreported.fetch_sub(finished, Relaxed);
-        tell(py, progress.as_ref(), finished)
-    };
-    let forests = run_reporting(py, threads, report, |runner| core::forest::grow(&tasks, runner))?;
-    report(py, unreported.load(Relaxed))?;
+    let trees = tasks.iter().map(|task| task.bagging.seeds.len()).sum();
+    let forests =
+        run_counting(py, threads, trees, progress.as_ref(), |runner| core::forest::grow(&tasks, runner))?;
     Ok(forests.into_iter().map(|forests| forests.into_iter().map(Forest).collect()).collect())
 }
 
@@ -116,10 +110,6 @@ pub fn boost<'py>(
     let Some(Boosted { forest, held_out }) = boosted else { return Ok(None) };
     let held_out = shaped(held_out, (matrix.rows(), forest.shape().width()))?;
     Ok(Some((Forest(forest), held_out.into_pyarray(py))))
-}
-
-fn tell(py: Python, progress: Option<&Py<PyAny>>, trees: usize) -> PyResult<()> {
-    progress.map_or(Ok(()), |progress| progress.call1(py, (trees,)).map(drop))
 }
 
 #[pyfunction]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use crate::error::{Result, collected, filled, push};
-use crate::predict::{Voting, for_each_winner};
+use crate::predict::{Voting, for_each_vote};
 use crate::run::Progress;
 use crate::tree::Link;
 use crate::{Forest, Tree, ensure};
@@ -190,16 +190,11 @@ fn for_each_value(
     entries.try_reserve(tree.width())?;
     for leaf in 0..tree.leaf_count() {
         entries.clear();
-        let mut note = |index: usize, number: f64| {
+        for_each_vote(tree, leaf, voting, &mut scratch, |index, number| {
             if number != 0.0 {
                 entries.push((index as u32, number.to_bits()));
             }
-        };
-        if voting == Voting::Hard && !tree.shape().classes.is_empty() {
-            for_each_winner(tree, Link::leaf(leaf), &mut scratch, |_, _, class| note(class, 1.0));
-        } else {
-            tree.parts().leaves.values.for_each(leaf, tree.width(), note);
-        }
+        });
         progress.tick(10 + entries.len())?;
         visit(&entries)?;
     }

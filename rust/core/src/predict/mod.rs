@@ -201,6 +201,22 @@ pub(crate) fn add_votes(
     }
 }
 
+/// Calls `visit(index, number)` with what a leaf adds to a row's sums: its value, or 1 for each winning class.
+#[inline(always)]
+pub(crate) fn for_each_vote(
+    tree: &Tree,
+    leaf: usize,
+    voting: Voting,
+    scratch: &mut Vec<f64>,
+    mut visit: impl FnMut(usize, f64),
+) {
+    if voting == Voting::Hard && !tree.shape().classes.is_empty() {
+        for_each_winner(tree, Link::leaf(leaf), scratch, |_, _, class| visit(class, 1.0));
+    } else {
+        tree.parts().leaves.values.for_each(leaf, tree.width(), visit);
+    }
+}
+
 /// Calls `visit(output, its classes, the winner)` with the first most frequent class of each output.
 #[inline(always)]
 pub(crate) fn for_each_winner(

@@ -10,7 +10,7 @@ use super::set::{Set, WORD, WORDS};
 use super::tile::{Ladders, MOST_POINTS, Tile};
 use crate::Tree;
 use crate::error::{Result, lengthen};
-use crate::predict::{Voting, for_each_winner};
+use crate::predict::for_each_vote;
 use crate::run::Progress;
 use crate::simd::wide::*;
 use crate::simd::{Doubles, isa, prefetch};
@@ -141,15 +141,11 @@ fn add_leaves<S: Simd>(
 
     // The values are seldom in the cache, so all are fetched before any is used.
     let (entries, mut ends) = (&mut walk.entries, [0u32; ARRIVALS]);
-    let votes_hard = question.voting == Voting::Hard && !tree.shape().classes.is_empty();
     entries.clear();
     for (&leaf, end) in walk.links[..arrivals].iter().zip(&mut ends) {
-        if votes_hard {
-            for_each_winner(tree, leaf, &mut walk.value, |_, _, class| entries.push((class, 1.0)));
-        } else {
-            let values = &tree.parts().leaves.values;
-            values.for_each(leaf.index(), tree.width(), |index, value| entries.push((index, value)));
-        }
+        for_each_vote(tree, leaf.index(), question.voting, &mut walk.value, |index, value| {
+            entries.push((index, value))
+        });
         *end = entries.len() as u32;
     }
 

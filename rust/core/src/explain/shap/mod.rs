@@ -30,10 +30,9 @@ use self::program::{Compiler, Program};
 use self::quadrature::Point;
 use self::walk::RowValues;
 use crate::error::{Result, collected, filled, lengthen};
-use crate::predict::{Voting, for_each_winner};
+use crate::predict::{Voting, for_each_vote};
 use crate::run::Progress;
 use crate::simd::{LANES, isa, vectorized};
-use crate::tree::Link;
 use crate::{Forest, Matrix, Runner, Shape, Tree, ensure};
 
 /// A job's rows share the flattening of its tree. They are fewer when a row has many values.
@@ -51,8 +50,7 @@ pub struct Shap {
 struct Channels {
     /// False for the first of two classes, which mirrors the second.
     walked: Vec<bool>,
-    /// Explain each tree's vote in place of its class fractions.
-    hard: bool,
+    voting: Voting,
 }
 
 impl Channels {
@@ -62,15 +60,11 @@ impl Channels {
             .output_ranges()
             .filter(|classes| classes.len() == 2)
             .for_each(|classes| walked[classes.start] = false);
-        Ok(Self { walked, hard: voting == Voting::Hard && !shape.classes.is_empty() })
+        Ok(Self { walked, voting })
     }
 
-    fn for_each(&self, tree: &Tree, leaf: usize, scratch: &mut Vec<f64>, mut visit: impl FnMut(usize, f64)) {
-        if self.hard {
-            for_each_winner(tree, Link::leaf(leaf), scratch, |_, _, class| visit(class, 1.0));
-        } else {
-            tree.parts().leaves.values.for_each(leaf, self.walked.len(), visit);
-        }
+    fn for_each(&self, tree: &Tree, leaf: usize, scratch: &mut Vec<f64>, visit: impl FnMut(usize, f64)) {
+        for_each_vote(tree, leaf, self.voting, scratch, visit);
     }
 }
 
