@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rforest import _core, metrics
+from rforest import _core
 from rforest._data.ambiguity import warn_caller
 from rforest._data.outcomes import Outcomes
 from rforest._data.rows import take_rows
@@ -34,11 +34,6 @@ Metric: TypeAlias = Callable[..., float]
 
 # Predictions are held for this many rows x classes x stages at a time.
 _MOST_VALUES = 1 << 23
-_USUAL_METRICS: dict[str, Metric] = {
-    "accuracy": metrics.accuracy_score,
-    "r2": metrics.r2_score,
-    "concordance_index": metrics.concordance_index,
-}
 
 
 def usual_scoring(targets: Targets) -> str:
@@ -130,7 +125,7 @@ class OutOfBagScorer:
     def _by_metric(self, values: Floats, metric: Metric | None) -> float:
         """`metric(y_true, y_pred)`, by default that of `score`. Classes are compared by number."""
         targets = self._shares.targets
-        metric = metric or _USUAL_METRICS[usual_scoring(targets)]
+        metric = metric or as_ours(get_scorer(usual_scoring(targets))).metric
         rows, options = self._sample(values, None, takes_weights(metric))
         if not len(rows):
             return np.nan

@@ -103,9 +103,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
                 "assigned. Call fit again."
             )
         rising, places = np.unique(wanted, return_inverse=True)
-        found = fitted.leaf_rows.quantiles(
-            fitted.schema.encode(X), thread_count(self.n_jobs), rising.tolist()
-        )
+        found = fitted.leaf_rows.quantiles(fitted.encode(X), thread_count(self.n_jobs), rising.tolist())
         found = found[:, :, places.reshape(wanted.shape)]
         return found[:, 0] if fitted.n_outputs == 1 else found
 

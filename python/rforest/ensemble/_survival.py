@@ -162,7 +162,7 @@ class RandomSurvivalForest(ForestRegressor):
         reader = self._view(
             f"curves {is_hazard}", lambda _: CurveReader(leaf_rows, self._timeline, is_hazard)
         )
-        matrix = fitted.schema.encode(X)
+        matrix = fitted.encode(X)
         if times is not None:
             return reader.at(matrix, threads, times)
         return reader.everywhere(matrix, threads) if return_array else reader.lazily(matrix)
